@@ -1,0 +1,1 @@
+"""Benchmarks, and the fake API that they share with the tests."""
