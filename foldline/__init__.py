@@ -1,0 +1,3 @@
+"""The entry: commands, headless output and wiring."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""What the model can do to a workspace, and what needs permission."""

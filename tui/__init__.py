@@ -1,0 +1,1 @@
+"""The Textual app. It knows the agent by its commands and its events."""
