@@ -1,0 +1,1 @@
+"""What the user and the repository bring: settings, instructions, skills, hooks and MCP servers."""
