@@ -40,3 +40,23 @@ def write_private(path: Path, data: bytes) -> None:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def repository_of(root: Path) -> Path:
+    """The checkout that a project is part of. A home folder under version control is not one."""
+    for folder in (root, *root.parents):
+        if folder != Path.home().resolve() and os.path.lexists(folder / ".git"):
+            return folder
+    return root
+
+
+def read_for_model(path: Path, within: Path | None) -> str | None:
+    """Text that will be sent unasked. A link or an import must not make that a way to take private files."""
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long.
+        return None
+    real = path.resolve()
+    if within and not real.is_relative_to(within):
+        raise Unreadable(f"{path} was left out: it leads outside {within}.")
+    if ".git" in real.parts or real.name.startswith(".env"):
+        raise Unreadable(f"{path} was left out: such files usually hold secrets.")
+    return read_text(real)
