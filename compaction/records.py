@@ -6,6 +6,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from compaction.blocks import Block
 
@@ -65,6 +66,9 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     output: int = 0
     searches: int = 0
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
     @property
     def written(self) -> int:
         return self.written_5m + self.written_1h
@@ -86,7 +90,7 @@ class Reply(_Record, frozen=True, kw_only=True, tag="reply"):
     blocks: tuple[Block, ...]
     stop_reason: str
     usage: Usage = field(default_factory=Usage)
-    dollars: float | None = None  # None where the price is unknown.
+    dollars: dict[str, float] | None = None  # By kind of token; None where the price is unknown.
     sent_at: float = 0.0  # The cache's clock starts with the request.
     marks: tuple[Mark, ...] = ()
     tokens: int = 0
@@ -114,8 +118,7 @@ class Result(_Record, frozen=True, kw_only=True, tag="result"):
     brief: str = ""  # For the tool line: "212 lines".
     diff: str = ""
     is_error: bool = False
-    worthless: bool = False  # An empty search, or a refusal with no reason.
-    user_said: str = ""  # The reason that the user gave for refusing.
+    worthless: bool = False  # An empty search, or a call that was refused.
     spilled: str = ""  # The file that holds the whole output, where `blocks` is a preview.
     file: FileTouch | None = None
     cwd: str = ""
@@ -166,6 +169,7 @@ class Boundary(_Record, frozen=True, kw_only=True, tag="compact_boundary"):
     tokens_after: int
     tokens_rewritten: int = 0  # Predicted: what the next request must write to the cache again.
     changes: tuple[str, ...] = ()  # What went, in words.
+    covers: int = 0  # Its summary tells of everything up to this id, which may be past `last`.
     undoes: int = 0  # That boundary and all since are as if they had never been.
 
     @property
@@ -188,8 +192,8 @@ class Settled(_Record, frozen=True, kw_only=True, tag="boundary_usage"):
 class Staged(_Record, frozen=True, kw_only=True, tag="staged"):
     """A summary written in the background, which waits to be committed."""
 
-    first: int
-    last: int
+    last: int  # It tells of everything up to this id...
+    merges: bool  # ...from the start, or else from the end of the earlier summaries.
     text: str
 
 
@@ -199,7 +203,7 @@ class Spend(_Record, frozen=True, kw_only=True, tag="spend"):
     purpose: Literal["summary", "sub-task", "search", "discarded"]
     model: str
     usage: Usage
-    dollars: float | None = None
+    dollars: dict[str, float] | None = None
 
 
 class Pin(_Record, frozen=True, kw_only=True, tag="pin"):

@@ -1,0 +1,140 @@
+"""Microcompact: old results, bulky arguments and images give way to placeholders. The steps themselves stay."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from compaction import wording
+from compaction.blocks import Block, Call, Media, Text
+from compaction.items import Item, replies_in, size_of, without_thinking
+from compaction.prices import WRITE_5M
+from compaction.records import Prompt, Replace, Reply, Result
+from compaction.situation import Proposal, Situation, counted
+from compaction.survivors import current_request, pinned_steps, replacement
+
+# Their output can be had again. A skill's, a sub-task's or a plan's cannot.
+_REPEATABLE = ("Read", "Bash", "Grep", "Glob", "WebFetch", "WebSearch", "Recall", "Mcp", "mcp__")
+_SMALL = 120  # Tokens: a placeholder would save nothing.
+_BULKY_ARGUMENT = 600  # Characters.
+_FILES_IN_HAND = 3
+
+
+def microcompact(situation: Situation) -> Proposal | None:
+    settings, view = situation.settings, situation.view
+    if not settings.microcompact:
+        return None
+    if situation.size > situation.ceiling:
+        return _clear(_clearable(situation, situation.tail), "the window is full")
+    if view.restored_size and situation.size < situation.folds_at:
+        return None
+    if settings.keep_results:
+        results = [at for at, item in enumerate(view.items) if isinstance(item.record, Result)]
+        stop = min([situation.tail, *results[-settings.keep_results :]])
+        return _clear(_clearable(situation, stop), f"all but the newest {settings.keep_results} results")
+    old = _clearable(situation, situation.tail)
+    if not old:
+        return None
+    replies = replies_in(view.items)
+    if 0 < settings.max_age < len(replies) and old[0].id < replies[-settings.max_age].id:
+        # Half the age, so that it acts once in a while and not at every step.
+        aged = [item for item in old if item.id < replies[-(settings.max_age + 1) // 2].id]
+        return _clear(aged, f"older than {settings.max_age} steps")
+    if not situation.collapses and situation.size > situation.folds_at and size_of(old) > situation.room // 4:
+        return _clear(old, "the working set is full")
+    return _when_it_pays(situation, old)
+
+
+def remove_media(items: Sequence[Item], why: str) -> Proposal | None:
+    edits = tuple(replacement(item, _without_media(item, why)) for item in items if item.has_media)
+    return (
+        Proposal("microcompact", why, edits, (f"media in {counted(len(edits), 'message')}",))
+        if edits
+        else None
+    )
+
+
+def cleared(item: Item) -> Replace:
+    """The least that can stand for an item."""
+    if item.calls:
+        return replacement(item, [_slimmed(item.id, block) for block in without_thinking(item.blocks)])
+    return replacement(item, [Text(wording.cleared(item.record))])
+
+
+def _when_it_pays(situation: Situation, old: list[Item]) -> Proposal | None:
+    in_hand = _reads_in_hand(situation)
+    old = [item for item in old if item.id not in in_hand]
+    freed = size_of(old)
+    if freed < situation.room // 10:
+        return None
+    view, prices = situation.view, situation.prices
+    cached = size_of(view.items[view.head : max(0, view.cache.length(situation.now))])
+    # A bound on the policy's sum. It spares writing placeholders at every step only to have them turned down.
+    best_saving = freed * (prices.cache_read * situation.calls_until_fold + WRITE_5M * prices.input)
+    if situation.settings.priced and best_saving < cached * (WRITE_5M * prices.input - prices.cache_read):
+        return None
+    return _clear(old, "the saving beats the rewrite" if cached else "the cache is cold", required=False)
+
+
+def _reads_in_hand(situation: Situation) -> set[int]:
+    """The newest read of each file being edited, which would only be read again."""
+    touches = [
+        (item.id, item.record.file) for item in situation.view.items if isinstance(item.record, Result)
+    ]
+    edited = list(dict.fromkeys(touch.path for _, touch in reversed(touches) if touch and touch.changed))
+    reads = {touch.path: id for id, touch in touches if touch and not touch.changed}
+    return {reads[path] for path in edited[:_FILES_IN_HAND] if path in reads}
+
+
+def _clearable(situation: Situation, stop: int) -> list[Item]:
+    large = [item for item in situation.view.items[:stop] if item.size > _SMALL and item.state != "cleared"]
+    spared = pinned_steps(situation.view) if situation.view.pins else set()
+    if any(item.has_media for item in large if isinstance(item.record, Prompt)):
+        spared |= set(current_request(situation.view))
+    return [item for item in large if item.id not in spared and _is_bulk(item)]
+
+
+def _is_bulk(item: Item) -> bool:
+    match item.record:
+        case Result():
+            return item.record.tool.startswith(_REPEATABLE)
+        case Reply():
+            return any(_bulky_arguments(call) for call in item.calls)
+    return item.has_media
+
+
+def _clear(items: Sequence[Item], trigger: str, required: bool = True) -> Proposal | None:
+    edits = tuple(
+        replacement(item, _without_media(item, "to save room"))
+        if isinstance(item.record, Prompt)
+        else cleared(item)
+        for item in items
+    )
+    changes = tuple(
+        f"{wording.speaker(item.record)[:80]} ({item.id}): {item.size:,} tokens" for item in items
+    )
+    return Proposal("microcompact", trigger, edits, changes, required) if edits else None
+
+
+def _bulky_arguments(call: Call) -> dict[str, Any]:
+    if call.name not in ("Write", "Edit"):
+        return {}
+    return {
+        name: text
+        for name, text in call.input.items()
+        if isinstance(text, str) and len(text) > _BULKY_ARGUMENT
+    }
+
+
+def _slimmed(id: int, block: Block) -> Block:
+    if not isinstance(block, Call):
+        return block
+    slim = {name: wording.cleared_argument(id, text) for name, text in _bulky_arguments(block).items()}
+    return replace(block, input=block.input | slim)
+
+
+def _without_media(item: Item, why: str) -> list[Block]:
+    return [
+        Text(wording.cleared_media(item.id, why)) if isinstance(block, Media) else block
+        for block in item.blocks
+    ]

@@ -1,0 +1,60 @@
+"""The state of the work, computed from tool results, so that no summary has to remember it."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, field
+
+from compaction.records import Result, Todo
+
+_LISTED = 30
+_FAILURES = 5
+_CHECKBOX = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
+
+
+class KnownFile(Struct, array_like=True):
+    stamp: str
+    changed: bool
+    record: int  # The newest result about it.
+
+
+class Ledger(Struct):
+    files: dict[str, KnownFile] = field(default_factory=dict)  # The most recently touched last.
+    failures: dict[str, int] = field(default_factory=dict)  # Commands whose last run failed.
+    todos: tuple[Todo, ...] = ()
+    cwd: str = ""
+
+    def add(self, result: Result) -> None:
+        if touch := result.file:
+            known = self.files.pop(touch.path, None)
+            self.files[touch.path] = KnownFile(
+                touch.stamp, touch.changed or bool(known and known.changed), result.id
+            )
+        if result.tool == "Bash" and not result.worthless:
+            command = result.subject[:200]
+            self.failures.pop(command, None)
+            if result.is_error:
+                self.failures = dict([*self.failures.items(), (command, result.id)][-_FAILURES:])
+        if result.todos is not None:
+            self.todos = result.todos
+        self.cwd = result.cwd or self.cwd
+
+    def describe(self, project: str, jobs: Sequence[str], most: int = _LISTED) -> str:
+        def paths(changed: bool) -> list[str]:
+            named = [(path, known) for path, known in self.files.items() if known.changed == changed]
+            return [f"{path.removeprefix(f'{project}/')} ({known.record})" for path, known in named[-most:]]
+
+        sections = {
+            "Files changed": ", ".join(paths(changed=True)),
+            "Files read": ", ".join(paths(changed=False)),
+            "Commands whose last run failed": "".join(
+                f"\n{text} ({id})" for text, id in self.failures.items()
+            ),
+            "Jobs still running": "".join(f"\n{job}" for job in jobs),
+            "Working directory": self.cwd,
+            "Todo list": "".join(f"\n{_CHECKBOX[todo.status]} {todo.content}" for todo in self.todos),
+        }
+        preface = (
+            "Earlier steps were folded away. Messages from the user marked handled need no new answer, but any rule "
+            "or preference in them still holds. Recall returns any record by its id (in brackets below) or by search."
+        )
+        return "\n".join([preface, *(f"{title}: {text}" for title, text in sections.items() if text)])
