@@ -8,7 +8,7 @@ from compaction.records import Todo
 from tui.conversation.diff import diff_lines
 from tui.conversation.entry import CHUNK, Entry, head, more, shown_part, tail
 from tui.conversation.lines import Line, Span, Spans, clip, indent, spread, width_of, wrap
-from tui.text import counted, tokens
+from tui.text import counted, printable, tokens
 
 SHORT_BODY = 40  # Lines. A diff, or the output of the user's own command, starts open up to this length.
 
@@ -91,7 +91,7 @@ class Finished(_Call):
         size = tokens(self.size) if self.size else ""
         right = size if self.state == "verbatim" else self.state or "not in context"
         headline = self.headline(glyph, ((brief, "muted"), (chevron, "faint")), right, width)
-        return [headline, *self.body(width, self.subject in headline.text)]
+        return [headline, *self.body(width, printable(self.subject) in headline.text)]
 
     def body(self, width: int, subject_shown: bool) -> list[Line]:
         if self.open:

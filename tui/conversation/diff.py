@@ -16,7 +16,7 @@ def diff_lines(diff: str, language: str, width: int) -> list[Line]:
     rows = []
     for (number, sign, _), spans in zip(changes, code, strict=False):
         if sign == "@":
-            rows.append(Line(margin=((f" {'⋮':>{digits}}", "faint"),)))
+            rows.append(Line(margin=((f" {'…':>{digits}}", "block muted"),), fill="block"))
             continue
         fill, ink = _LOOKS.get(sign, ("block", "muted"))
         margin = f" {number:>{digits}} {sign} "

@@ -38,7 +38,8 @@ def markdown_lines(text: str, width: int) -> list[Line]:
 
 
 def code_lines(code: str, language: str, width: int) -> list[Line]:
-    return indent(wrap(highlight(code, language), width - 2, fill="block"), (" ", "block"))
+    edge = (" ", "block")
+    return indent(wrap(highlight(code, language), width - 2, fill="block"), edge, edge)
 
 
 def _blocks(parent: Node, width: int) -> list[Line]:

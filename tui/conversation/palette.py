@@ -6,7 +6,7 @@ from rich.style import Style
 from textual.color import Color
 
 _INKS = ("primary", "secondary", "accent", "success", "warning", "error")
-_GREYS = {"muted": 0.62, "faint": 0.3}  # How far from the background towards the text.
+_GREYS = {"muted": 0.66, "faint": 0.3}  # How far from the background towards the text.
 _WASHES = {
     "band": ("primary", 0.13),
     "block": ("foreground", 0.05),

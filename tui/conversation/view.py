@@ -130,10 +130,10 @@ class ConversationView(Scroller):
     def on_focus(self) -> None:
         if not self._cursor_is_shown():
             self._cursor = next((serial for serial, _ in reversed(self.places) if self._folds(serial)), None)
-        self.draw()
+        self.draw_soon()
 
     def on_blur(self) -> None:
-        self.draw()
+        self.draw_soon()
 
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()  # A double click would select everything.
@@ -231,7 +231,7 @@ class ConversationView(Scroller):
         was_open = entry.open
         entry.open = was_open or (entry.foldable and query.matches_source(entry))
         lines = self.lay_out(entry)
-        matches = query.matches(lines) or (query.beyond(entry, lines))
+        matches = query.matches(lines) or query.beyond(entry, lines)
         if self._found and self._found[0] == serial:
             last = self._found[1]
             matches = [match for match in matches if (match > last if direction > 0 else match < last)]

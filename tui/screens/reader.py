@@ -24,6 +24,7 @@ class Reader(ModalScreen[None]):
         border-subtitle-color: $text-muted;
     }
     """
+    AUTO_FOCUS = "Scroller"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close")]
 
     def __init__(self, title: str, text: str) -> None:
