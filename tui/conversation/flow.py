@@ -42,16 +42,17 @@ class Flow:
 
     def replace(self, old: Sequence[Entry], new: Sequence[Entry]) -> None:
         """Puts `new` where the first of `old` is, or at the end. The old are near the end."""
-        wanted, index, others = set(old), len(self.entries), []
-        while wanted and index:
-            index -= 1
-            if self.entries[index] in wanted:
-                wanted.remove(self.entries[index])
-            else:
-                others.append(self.entries[index])
-        self.entries[index:] = [*new, *reversed(others)]
-        if old and self.top.serial >= self.first + index + len(old):
-            self.top = self.top._replace(serial=self.top.serial + len(new) - len(old))
+        missing, start = set(old), len(self.entries)
+        for index in reversed(range(start)):
+            if not missing:
+                break
+            if self.entries[index] in missing:
+                missing.remove(self.entries[index])
+                start = index
+        leaving = set(old) - missing
+        self.entries[start:] = [*new, *(entry for entry in self.entries[start:] if entry not in leaving)]
+        if leaving and self.top.serial >= self.first + start + len(leaving):
+            self.top = self.top._replace(serial=self.top.serial + len(new) - len(leaving))
 
     def rows(self, serial: int) -> list[Line]:
         """The entry's rows, and the gap below it."""

@@ -21,7 +21,7 @@ from tui.conversation.lines import BLANK, Line, Span, marked, text_in
 from tui.conversation.palette import Palette
 
 _FRAME_SECONDS = 1 / 30
-_TICK_SECONDS = 1 / 4
+_TICK_SECONDS = 0.2
 _WHEEL_ROWS = 3
 _EDGES = 3  # The gutter on the left; a space and the thumb on the right.
 _ROWS_AN_ENTRY = 1 << 20  # Textual selects by one number a row, so a place is packed into one.
@@ -54,6 +54,7 @@ class Scroller(ScrollView):
         self._palette: Palette | None = None
         self._lexers_asked: set[str] = set()
         self._frame: Timer | None = None
+        self._tick: Timer | None = None
         self._painting = False
 
     # Scrolling
@@ -125,14 +126,6 @@ class Scroller(ScrollView):
         self._frame = None
         self.draw()
 
-    def on_mount(self) -> None:
-        self.set_interval(_TICK_SECONDS, self._tick)
-
-    def _tick(self) -> None:
-        serials = self.flow.serials
-        if any(serial in serials and self.flow[serial].clock is not None for serial, _ in self.places):
-            self.draw_soon()
-
     def draw(self) -> None:
         """Lays out what is on screen, and repaints the rows that changed."""
         before = self._rows
@@ -140,10 +133,17 @@ class Scroller(ScrollView):
         changed = [y for y, row in enumerate(self._rows) if y >= len(before) or row != before[y]]
         if changed:
             self.refresh(Region(0, changed[0], self.size.width, changed[-1] - changed[0] + 1))
+        if self._tick is None and any(self.flow[serial].clock is not None for serial, _ in self.places):
+            self._tick = self.set_timer(_TICK_SECONDS, self._on_tick)
+
+    def _on_tick(self) -> None:
+        self._tick = None
+        self.draw_soon()
 
     def _compose_rows(self) -> None:
         width, height = size = self.size
         if not width or not height:
+            self.places = []
             return
         if width != self._drawn_size.width:
             self._strips.clear()

@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 
@@ -192,3 +193,11 @@ async def test_huge_text_is_drawn_in_part_and_read_in_full(huge):
 def test_importing_the_view_loads_no_parser_or_lexer():
     code = "import sys, tui.conversation.view; print({'markdown_it', 'pygments'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-I", "-c", code], text=True) == "set()\n"
+
+
+async def test_the_countdown_moves_by_itself():
+    async with staged() as stage, asyncio.timeout(20):
+        stage.view.handle(Retrying("Overloaded", 1, 0.3))
+        while "retrying now" not in stage.view.render_line(0).text:
+            await asyncio.sleep(0.02)
+        assert "attempt 1" in stage.view.render_line(0).text
