@@ -114,10 +114,13 @@ class Instructions:
             return None
         if not text:
             return None
+        if not room:
+            self.problems[path] = f"{path} was left out: the others take {MAX_TOTAL_CHARACTERS:,} characters."
+            return None
         self._bounds[path] = within
         if len(text) > room:
             self.problems[path] = f"{path} is too long: {room:,} of its {len(text):,} characters are sent."
-            text = f"{text[:room]}\n[Cut for length. Read {path} for the rest.]".lstrip()
+            text = f"{text[:room]}\n[Cut for length. Read {path} for the rest.]"
         return Instruction(path, text)
 
 

@@ -1,5 +1,6 @@
 """Every setting, with its default and the words that the manual shows for it."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -35,6 +36,12 @@ class Hook(_Table, frozen=True):
 class HookGroup(_Table, frozen=True):
     hooks: Annotated[tuple[Hook, ...], Meta(description="What to run.")]
     matcher: Annotated[str, Meta(description="Names such as `Edit|Write`, or a regular expression.")] = ""
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile("" if self.matcher == "*" else self.matcher)
+        except re.error as error:
+            raise ValueError(f"has a `matcher` that is not a regular expression: {error}") from None
 
 
 class McpServer(_Table, frozen=True):
