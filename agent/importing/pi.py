@@ -76,7 +76,7 @@ def parse(document: dict[str, Any]) -> Entry:
 
 
 def _message(entry: Entry, message: _Message, at: float) -> None:
-    blocks = _blocks(entry, message.content)
+    blocks = _blocks(entry, message.content, may_call=message.role == "assistant")
     match message.role:
         case "user" if blocks:
             entry.records.append(Prompt(at=at, blocks=blocks))
@@ -98,10 +98,10 @@ def _note(entry: Entry, topic: str, text: str, at: float) -> None:
         entry.records.append(Note(at=at, topic=topic, text=text))
 
 
-def _blocks(entry: Entry, content: str | list[_Block]) -> tuple[Block, ...]:
+def _blocks(entry: Entry, content: str | list[_Block], may_call: bool = False) -> tuple[Block, ...]:
     blocks: list[Block] = []
     for block in [_Block("text", content)] if isinstance(content, str) else content:
-        if block.type == "toolCall":
+        if block.type == "toolCall" and may_call:
             blocks.append(_call(block))
         else:
             blocks += entry.blocks(block.type, block.text, block.mime_type, block.data)
