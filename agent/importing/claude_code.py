@@ -22,7 +22,6 @@ _REFUSAL = re.compile(
 
 
 class _Source(Struct):
-    media_type: str = ""
     data: str = ""
 
 
@@ -139,8 +138,4 @@ def _listed(content: str | list[_Block]) -> list[_Block]:
 
 
 def _plain(entry: Entry, content: list[_Block]) -> list[Block]:
-    return [
-        ours
-        for block in content
-        for ours in entry.blocks(block.type, block.text, block.source.media_type, block.source.data)
-    ]
+    return [ours for block in content for ours in entry.blocks(block.type, block.text, block.source.data)]

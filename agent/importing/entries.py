@@ -1,5 +1,8 @@
 """One line of a foreign transcript, in terms that no longer depend on which program wrote it."""
 
+import base64
+import contextlib
+import io
 from datetime import datetime
 from typing import Any, Literal
 
@@ -7,9 +10,8 @@ from msgspec import Struct
 
 from compaction.blocks import Block, Media, Text
 from compaction.records import Message
-
-MAX_IMAGE_CHARACTERS = 5_000_000  # In base64. The API refuses a larger one.
-IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+from tools.base import ToolError
+from tools.media import image
 
 NOTE_TOPIC = "imported"
 SUMMARY_TOPIC = "imported summary"
@@ -23,12 +25,14 @@ class Entry(Struct, kw_only=True):
     records: list[Message] = []
     skipped: list[str] = []  # A reason for each part of it that is left out.
 
-    def blocks(self, kind: str, text: str = "", media_type: str = "", data: str = "") -> list[Block]:
+    def blocks(self, kind: str, text: str = "", data: str = "") -> list[Block]:
         """Text or an image, if it can be sent. Anything else is noted as skipped."""
         if kind == "text":
             return [Text(text)] if text.strip() else []
-        if kind == "image" and media_type in IMAGE_TYPES and 0 < len(data) <= MAX_IMAGE_CHARACTERS:
-            return [Media(media_type, data)]
+        if kind == "image":
+            with contextlib.suppress(ToolError, ValueError):
+                fitted = image(io.BytesIO(base64.b64decode(data)), "The image")
+                return [Media(fitted.media_type, fitted.data)]
         if kind.endswith("thinking"):  # Its signature is bound to the other program's prompt and tools.
             self.skipped.append("thinking")
             return []

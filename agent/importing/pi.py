@@ -22,7 +22,6 @@ _TOOLS: dict[str, tuple[str, dict[str, str]]] = {
 class _Block(Struct, rename="camel"):
     type: str
     text: str = ""
-    mime_type: str = ""
     data: str = ""
     id: str = ""
     name: str = ""
@@ -104,7 +103,7 @@ def _blocks(entry: Entry, content: str | list[_Block], may_call: bool = False) -
         if block.type == "toolCall" and may_call:
             blocks.append(_call(block))
         else:
-            blocks += entry.blocks(block.type, block.text, block.mime_type, block.data)
+            blocks += entry.blocks(block.type, block.text, block.data)
     return tuple(blocks)
 
 

@@ -3,9 +3,13 @@
 import hashlib
 import os
 import tempfile
+from itertools import islice
 from pathlib import Path
 
+from tools.sensitive import holds_secrets
+
 MAX_FILE_BYTES = 1_000_000
+MAX_FILES = 500  # In one folder of commands or rules.
 
 
 class Unreadable(Exception):
@@ -50,6 +54,13 @@ def repository_of(root: Path) -> Path:
     return root
 
 
+def markdown_in(folder: Path, within: Path | None) -> list[Path]:
+    """At any depth. A link that leads outside is not walked: it could lead to the whole disk."""
+    if not folder.is_dir() or (within and not folder.resolve().is_relative_to(within)):
+        return []
+    return sorted(islice(folder.rglob("*.md"), MAX_FILES))
+
+
 def read_for_model(path: Path, within: Path | None) -> str | None:
     """Text that will be sent unasked. A link or an import must not make that a way to take private files."""
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long.
@@ -57,6 +68,6 @@ def read_for_model(path: Path, within: Path | None) -> str | None:
     real = path.resolve()
     if within and not real.is_relative_to(within):
         raise Unreadable(f"{path} was left out: it leads outside {within}.")
-    if ".git" in real.parts or real.name.startswith(".env"):
+    if ".git" in real.parts or holds_secrets(path) or holds_secrets(real):
         raise Unreadable(f"{path} was left out: such files usually hold secrets.")
     return read_text(real)

@@ -2,16 +2,21 @@
 
 import asyncio
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct, field
 
 from agent.setup.schema import Hook, HookEvent, HookGroup
 from tools import process
+from tools.base import Access, ToolError
+from tools.permissions import Permissions
+from tools.permissions.rules import parse_rule
 
 MAX_OUTPUT_CHARACTERS = 10_000  # Of each text that one hook hands to the model or the user.
 BLOCKING_EXIT_CODE = 2
@@ -58,18 +63,41 @@ class Hooks:
         self._root = root
         self._env = {**env, "CLAUDE_PROJECT_DIR": str(root)}
         self._common = {"session_id": conversation_id, "transcript_path": transcript_path, "cwd": root}
+        self._background: set[asyncio.Task[Outcome]] = set()
 
     async def fire(self, event: HookEvent, match: str = "", **payload: Any) -> Outcome:
-        """Runs the matching hooks at once. `match` is the tool's name or the compaction's trigger."""
+        """Runs the matching hooks side by side. `match` is the tool's name or the compaction's trigger."""
         groups = (group for group in self._groups.get(event, ()) if _matches(group.matcher, match))
-        hooks = {hook.command: hook for group in groups for hook in group.hooks}
+        listed = (hook for group in groups for hook in group.hooks)
+        hooks = {hook.command: hook for hook in listed if self._applies(hook.only_if, payload)}
         if not hooks:
             return Outcome()
         message = self._common | payload | {"hook_event_name": event}
         stdin = json.dumps(message, default=str, ensure_ascii=False).encode(errors="replace") + b"\n"
+        runs = []
         async with asyncio.TaskGroup() as running:
-            runs = [running.create_task(self._run(event, hook, stdin)) for hook in hooks.values()]
+            for hook in hooks.values():
+                if hook.background:
+                    task = asyncio.create_task(self._run(event, hook, stdin))
+                    self._background.add(task)
+                    task.add_done_callback(self._background.discard)
+                else:
+                    runs.append(running.create_task(self._run(event, hook, stdin)))
         return _together([run.result() for run in runs])
+
+    def _applies(self, rule: str, payload: Mapping[str, Any]) -> bool:
+        """A hook's `if` holds where the same rule, as a denial, would catch the call."""
+        if not rule:
+            return True
+        tool = payload.get("tool_name", "")
+        if not any(map(parse_rule(rule).names, [tool, "Edit"] if tool == "Write" else [tool])):
+            return False
+        cwd = Path(payload.get("cwd", self._root))
+        judge = Permissions(self._root, self._root, "bypassPermissions", deny=[rule])
+        try:
+            return rule in judge.judge(tool, _access(tool, payload.get("tool_input", {}), cwd), cwd).why
+        except (ToolError, ValueError):  # The call is malformed, and the hook may want to see it.
+            return True
 
     async def _run(self, event: HookEvent, hook: Hook, stdin: bytes) -> Outcome:
         try:
@@ -98,6 +126,15 @@ def _matches(matcher: str, subject: str) -> bool:
     if re.fullmatch(r"[\w|, -]+", matcher):
         return subject in re.split(r"[|, ]+", matcher)
     return re.search(matcher, subject) is not None
+
+
+def _access(tool: str, arguments: Mapping[str, Any], cwd: Path) -> Access:
+    if tool == "Bash":
+        return Access(command=str(arguments.get("command")))
+    if tool == "WebFetch":
+        return Access(host=urlsplit(str(arguments.get("url"))).hostname or "")
+    path = cwd / os.path.expanduser(str(arguments.get("file_path") or arguments.get("path") or "."))  # noqa: PTH111
+    return Access(writes=path) if tool in ("Edit", "Write") else Access(reads=path)
 
 
 def _outcome(event: HookEvent, hook: Hook, answer: _Answer) -> Outcome:

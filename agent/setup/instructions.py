@@ -4,12 +4,16 @@ import asyncio
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, takewhile
 from pathlib import Path
 
 from msgspec import Struct
 
 from agent.paths import config_dir
-from agent.setup.files import Unreadable, claude_dir, read_for_model, repository_of
+from agent.setup.files import Unreadable, claude_dir, markdown_in, read_for_model, repository_of
+from agent.setup.frontmatter import split_frontmatter
+from tools.files import real
+from tools.patterns import compile_path
 
 NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 MAX_FILE_CHARACTERS = 40_000
@@ -31,6 +35,7 @@ and state nothing that you did not find in the repository."""
 
 _CODE = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
+_LISTED = re.compile(r"""(?:\{[^{}]*\}|[^\s,"'])+""")
 
 
 class Instruction(Struct, frozen=True):
@@ -38,31 +43,43 @@ class Instruction(Struct, frozen=True):
     text: str
 
 
+_File = tuple[Path, Path | None]  # With the folder that it and its imports must stay within, if any.
+
+
 class Instructions:
     def __init__(self, root: Path) -> None:
         self.problems: dict[Path, str] = {}  # Why a file was left out or cut, for the user.
         self._root = root.resolve()
-        self._visited = {self._root}
-        self._bounds: dict[Path, Path | None] = {}  # The folder that each file had to stay within.
+        self._visited = {self._root}  # Folders, and rules for certain paths.
+        self._scoped: dict[_File, list[re.Pattern[str]]] = {}  # Rules that wait for a matching path.
+        self._bounds: dict[Path, Path | None] = {}
         self._sent: set[str] = set()
 
     async def at_start(self) -> list[Instruction]:
         """From the most general to the most particular, read afresh."""
-        found = await asyncio.to_thread(self._gather, self._starting_points(), set())
+        found, self._scoped = await asyncio.to_thread(self._read_at_start)
         self._sent.update(instruction.text for instruction in found)
         return found
 
     async def reached(self, path: Path) -> list[Instruction]:
-        """Those between the project's root and a file, that have not been returned before."""
-        folders = []
-        for folder in path.parents:
-            if folder in self._visited or not folder.is_relative_to(self._root):
-                break
-            folders.append(folder)
-        if not folders:
+        """Those that apply to a file, and have not been returned before."""
+        if self._root not in path.parents:
             return []
-        self._visited.update(folders)
-        return await asyncio.to_thread(self._gather, self._files_in(reversed(folders)), self._sent)
+        folders = list(takewhile(lambda folder: folder not in self._visited, path.parents))
+        relative = str(path.relative_to(self._root))
+        rules = [
+            rule
+            for rule, patterns in self._scoped.items()
+            if rule[0] not in self._visited and any(pattern.fullmatch(relative) for pattern in patterns)
+        ]
+        if not folders and not rules:
+            return []
+        found = await asyncio.to_thread(self._gather, chain(self._files_in(reversed(folders)), rules))
+        # Only now, so that an interruption loses nothing.
+        self._visited.update(folders, (rule for rule, _ in rules))
+        fresh = [instruction for instruction in found if instruction.text not in self._sent]
+        self._sent.update(instruction.text for instruction in fresh)
+        return fresh
 
     async def load(self, path: Path) -> Instruction | None:
         def reread() -> Instruction | None:
@@ -70,19 +87,34 @@ class Instructions:
 
         return await asyncio.to_thread(reread)
 
-    def _starting_points(self) -> Iterator[tuple[Path, Path | None]]:
-        for path in (claude_dir() / "CLAUDE.md", config_dir() / "AGENTS.md"):
-            yield path, None
-        yield from self._files_in([*reversed(self._root.parents), self._root])
+    def _read_at_start(self) -> tuple[list[Instruction], dict[_File, list[re.Pattern[str]]]]:
+        users = self._rules_in(claude_dir() / "rules", None)
+        projects = self._rules_in(self._root / ".claude/rules", repository_of(self._root))
+        files = [
+            (claude_dir() / "CLAUDE.md", None),
+            (config_dir() / "AGENTS.md", None),
+            *users,
+            *self._files_in([*reversed(self._root.parents), self._root]),
+            *projects,
+        ]
+        scoped = {rule: patterns for rule, patterns in (users | projects).items() if patterns}
+        return self._gather(file for file in files if file not in scoped), scoped
 
-    def _files_in(self, folders: Iterable[Path]) -> Iterator[tuple[Path, Path | None]]:
+    def _rules_in(self, folder: Path, within: Path | None) -> dict[_File, list[re.Pattern[str]]]:
+        rules = (
+            (path, self._read(path, within, MAX_FILE_CHARACTERS)) for path in markdown_in(folder, within)
+        )
+        return {(path, within): _paths_of(rule.text) for path, rule in rules if rule}
+
+    def _files_in(self, folders: Iterable[Path]) -> Iterator[_File]:
         repository = repository_of(self._root)
         for folder in folders:
             within = repository if folder.is_relative_to(repository) else folder
             yield from ((folder / name, within) for name in NAMES)
 
-    def _gather(self, files: Iterable[tuple[Path, Path | None]], seen: set[str]) -> list[Instruction]:
+    def _gather(self, files: Iterable[_File]) -> list[Instruction]:
         found: list[Instruction] = []
+        seen: set[str] = set()
         tried: set[Path] = set()
         room = MAX_TOTAL_CHARACTERS
 
@@ -124,6 +156,19 @@ class Instructions:
         return Instruction(path, text)
 
 
+def _paths_of(rule: str) -> list[re.Pattern[str]]:
+    """A bare name matches in any folder. With a broken pattern, a rule applies everywhere."""
+    listed = split_frontmatter(rule)[0].get("paths", "")
+    words = _LISTED.findall(listed.strip("[]") if listed.startswith("[") else listed)
+    patterns = [word.removeprefix("./").strip("/") for word in words if word != "-"]
+    try:
+        return [
+            compile_path(pattern if "/" in pattern else f"**/{pattern}", "(?:/.*)?") for pattern in patterns
+        ]
+    except ValueError:
+        return []
+
+
 def _imports(instruction: Instruction) -> Iterator[Path]:
     folder = instruction.path.resolve().parent
     for mention in _IMPORT.findall(_CODE.sub(" ", instruction.text)):
@@ -138,7 +183,7 @@ async def remember(root: Path, line: str) -> Path:
 
 def _append(root: Path, line: str) -> Path:
     path = next((root / name for name in NAMES if (root / name).is_file()), root / NAMES[0])
-    if not path.resolve().is_relative_to(repository_of(root)):
+    if not real(path).is_relative_to(repository_of(root)):
         raise OSError(f"{path} is a link that leads outside the project.")
     try:
         read_for_model(path, None)

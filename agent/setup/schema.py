@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from compaction.settings import CompactionSettings, PolicyName
+from tools.permissions import Mode
+from tools.permissions.rules import parse_rule
 
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-PermissionMode = Literal["default", "acceptEdits", "plan", "bypassPermissions"]
+PermissionMode = Mode
 HookEvent = Literal["PreToolUse", "PostToolUse", "UserPromptSubmit", "PreCompact", "PostCompact", "Stop"]
 
 HOOK_SECONDS = 60.0
@@ -26,11 +28,25 @@ class PermissionRules(_Table, frozen=True):
     deny: Annotated[tuple[str, ...], Meta(description="Calls that never run.")] = ()
     ask: Annotated[tuple[str, ...], Meta(description="Calls that always ask first.")] = ()
 
+    def __post_init__(self) -> None:
+        for rule in (*self.allow, *self.deny, *self.ask):
+            parse_rule(rule)
+
 
 class Hook(_Table, frozen=True):
     command: Annotated[_Filled, Meta(description="A shell command, which gets the event as JSON.")]
     type: Annotated[Literal["command"], Meta(description="The kind of hook.")] = "command"
     timeout: Annotated[float, Meta(gt=0, description="Seconds until it is stopped.")] = HOOK_SECONDS
+    only_if: Annotated[str, Meta(description="Run only for calls that match this permission rule.")] = field(
+        default="", name="if"
+    )
+    background: Annotated[bool, Meta(description="Do not wait for it, and ignore its answer.")] = field(
+        default=False, name="async"
+    )
+
+    def __post_init__(self) -> None:
+        if self.only_if:
+            parse_rule(self.only_if)
 
 
 class HookGroup(_Table, frozen=True):
@@ -41,7 +57,7 @@ class HookGroup(_Table, frozen=True):
         try:
             re.compile("" if self.matcher == "*" else self.matcher)
         except re.error as error:
-            raise ValueError(f"has a `matcher` that is not a regular expression: {error}") from None
+            raise ValueError(f"`matcher` is not a regular expression: {error}") from None
 
 
 class McpServer(_Table, frozen=True):

@@ -10,7 +10,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from agent.paths import config_dir
-from agent.setup.files import Unreadable, claude_dir, read_for_model, repository_of
+from agent.setup.files import Unreadable, claude_dir, markdown_in, read_for_model, repository_of
 from agent.setup.frontmatter import split_frontmatter
 from tools.base import Context, Output, Tool, ToolError
 from tools.workspace import Workspace
@@ -106,9 +106,8 @@ class Skills:
                 for path in sorted(base.glob("skills/*/SKILL.md")):
                     yield _name(path.parent.name), path, within
             for commands in (base / "commands" for base in bases):
-                if within is None or commands.resolve().is_relative_to(within):
-                    for path in sorted(commands.rglob("*.md")):
-                        yield _name(*path.relative_to(commands).with_suffix("").parts), path, within
+                for path in markdown_in(commands, within):
+                    yield _name(*path.relative_to(commands).with_suffix("").parts), path, within
 
 
 def _name(*parts: str) -> str:

@@ -1,6 +1,7 @@
 """Reads each file of settings, ours and Claude Code's, into the shape of our TOML."""
 
 import json
+import shlex
 import tomllib
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -10,8 +11,10 @@ from msgspec import Struct
 
 from agent.paths import config_dir
 from agent.setup.files import Unreadable, claude_dir, read_text
-from agent.setup.schema import Hook, HookEvent, McpServer, PermissionMode, PermissionRules
+from agent.setup.schema import Hook, HookEvent, McpServer, PermissionRules
 from agent.setup.validation import SettingsError, Values, validate
+from tools.permissions import Mode
+from tools.permissions.rules import parse_rule
 
 
 class Source(Struct, frozen=True):
@@ -54,28 +57,43 @@ def _claude_settings(text: str) -> Values:
     permissions = _object(document.get("permissions", {}), "`permissions`")
     events = _only(get_args(HookEvent), _object(document.get("hooks", {}), "`hooks`"))
     hooks = {event: _command_hooks(groups, f"`hooks.{event}`") for event, groups in events.items()}
+    if isinstance(allowed := permissions.get("allow"), list):
+        # Claude Code saves these itself, some of them malformed. Without one, Foldline merely asks.
+        permissions["allow"] = list(filter(_is_rule, allowed))
     mode = permissions.get("defaultMode")
     values = {
         "permissions": _only(PermissionRules.__struct_fields__, permissions),
-        "permission_mode": mode if mode in get_args(PermissionMode) else None,
+        "permission_mode": mode if mode in get_args(Mode) else None,
         "hooks": {} if document.get("disableAllHooks") else hooks,
     }
     return {key: value for key, value in values.items() if value}
 
 
+def _is_rule(text: object) -> bool:
+    try:
+        return bool(parse_rule(str(text)))
+    except ValueError:
+        return False
+
+
 def _command_hooks(groups: Any, key: str) -> list[Values]:
     """Claude Code has other kinds of hook too, which only it can run."""
-    return [
-        _only(["matcher"], group)
-        | {
-            "hooks": [
-                _only(Hook.__struct_fields__, hook)
-                for hook in _objects(group.get("hooks"), f"`hooks` in each entry of {key}")
-                if hook.get("type", "command") == "command"
-            ]
-        }
-        for group in _objects(groups, key)
-    ]
+    kept = []
+    for group in _objects(groups, key):
+        hooks = _objects(group.get("hooks"), f"`hooks` in each entry of {key}")
+        ours = [
+            _hook(hook) for hook in hooks if "command" in hook or hook.get("type", "command") == "command"
+        ]
+        kept.append(_only(["matcher"], group) | {"hooks": ours})
+    return kept
+
+
+def _hook(theirs: Values) -> Values:
+    hook = _only(Hook.__struct_encode_fields__, theirs)
+    if "command" in hook and isinstance(theirs.get("args"), list):  # A program to run without a shell.
+        quoted = shlex.join(map(str, [hook["command"], *theirs["args"]]))
+        hook["command"] = quoted.replace("${CLAUDE_PROJECT_DIR}", "'\"$CLAUDE_PROJECT_DIR\"'")
+    return hook
 
 
 def _mcp_json(text: str) -> Values:

@@ -95,7 +95,9 @@ def _grants(held: Values) -> Iterator[str]:
             for event, groups in value.items():
                 for group in groups:
                     when = f"{event} {quote(group['matcher'])}" if group.get("matcher") else event
-                    yield from (f"on {when}, run {quote(hook['command'])}" for hook in group["hooks"])
+                    for hook in group["hooks"]:
+                        condition = f" if {quote(hook['if'])}" if hook.get("if") else ""
+                        yield f"on {when}{condition}, run {quote(hook['command'])}"
         else:
             yield f"{key} = {quote(value)}"
 

@@ -28,7 +28,7 @@ def _mistake(value: Any, kind: inspect.Type, key: str) -> str:
     """The first mistake at or under `key`. msgspec finds them too, but names neither map keys nor choices."""
     kind = _bare(kind)
     if isinstance(kind, inspect.StructType) and isinstance(value, dict):
-        fields = {field.name: field.type for field in kind.fields}
+        fields = {field.encode_name: field.type for field in kind.fields}
         return _mistake_in_table(value, fields, key) or _incomplete(value, kind, key)
     if isinstance(kind, inspect.DictType) and isinstance(value, dict):
         names = kind.key_type.values if isinstance(kind.key_type, inspect.LiteralType) else value
@@ -54,7 +54,7 @@ def _incomplete(table: Values, kind: inspect.StructType, key: str) -> str:
     try:
         msgspec.convert(table, kind.cls)
     except msgspec.ValidationError as error:
-        return f"`{key}` {str(error).replace('Object missing required field', 'needs')}"
+        return f"`{key}`: {str(error).replace('Object missing required field', 'needs').rstrip('.')}"
     return ""
 
 

@@ -1,6 +1,7 @@
 """All that touches the MCP SDK. It is slow to import, so `server` loads this module in a thread."""
 
 import asyncio
+import base64
 import logging
 import os
 import re
@@ -20,11 +21,12 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from agent.setup.mcp.listing import MAX_DESCRIPTION_CHARACTERS, MAX_TOOLS, Listed, name_of
 from agent.setup.schema import McpServer
-from tools.base import Attachment, Output, ToolError
+from tools.base import Output, ToolError
+from tools.media import check_media
+from tools.text import count
 
 MAX_PAGES = 100
 STDERR_TAIL_BYTES = 500
-IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 # With no handler, logging would print the SDK's tracebacks over the screen.
 for _logger in ("mcp", "client"):
@@ -53,7 +55,7 @@ class Session:
     async def call(self, name: str, arguments: dict[str, Any], progress: Callable[[str], None]) -> Output:
         """Raises ConnectionError if the server has gone, and ToolError for any other failure."""
 
-        async def report(progress_made: float, total: float | None, message: str | None) -> None:
+        async def report(done: float, total: float | None, message: str | None) -> None:
             if message:
                 progress(f"{message}\n")
 
@@ -63,7 +65,7 @@ class Session:
             raise ConnectionError(str(error)) from error
         except (MCPError, RuntimeError, ValueError) as error:
             raise ToolError(f"The MCP call failed: {error}") from None
-        return _output(result)
+        return await _output(result)
 
 
 @asynccontextmanager
@@ -128,7 +130,7 @@ def _sendable(schema: dict[str, Any]) -> bool:
     )
 
 
-def _output(result: types.CallToolResult) -> Output:
+async def _output(result: types.CallToolResult) -> Output:
     texts, media = [], []
     for block in result.content:
         match block:
@@ -137,8 +139,14 @@ def _output(result: types.CallToolResult) -> Output:
                 | types.EmbeddedResource(resource=types.TextResourceContents(text=text))
             ):
                 texts.append(text)
-            case types.ImageContent() if block.mime_type in IMAGE_TYPES:
-                media.append(Attachment(block.mime_type, block.data))
+            case (
+                types.ImageContent(data=data)
+                | types.EmbeddedResource(resource=types.BlobResourceContents(blob=data))
+            ):
+                try:
+                    media.append(await check_media(base64.b64decode(data)))
+                except (ToolError, ValueError):
+                    texts.append("[Data that is not a usable image or PDF.]")
             case types.ResourceLink():
                 texts.append(f"[A link to {block.name}: {block.uri}]")
             case _:
@@ -146,6 +154,5 @@ def _output(result: types.CallToolResult) -> Output:
     if not texts and result.structured_content is not None:
         texts.append(msgspec.json.encode(result.structured_content).decode())
     text = "\n".join(texts).strip() or "(no text)"
-    lines = text.count("\n") + 1
-    brief = "failed" if result.is_error else f"{lines} line{'s' * (lines != 1)}"
+    brief = "failed" if result.is_error else count(text.count("\n") + 1, "line")
     return Output(text, brief=brief, is_error=bool(result.is_error), media=tuple(media))

@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 import re
 import tracemalloc
@@ -6,6 +8,7 @@ import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from agent.importing import ImportFailed, read_foreign, reader
 from compaction.blocks import Media, Text, calls_in, text_of
@@ -160,16 +163,20 @@ def test_only_what_the_user_typed_becomes_their_words(read):
 
 
 def test_images_and_the_todo_list_carry_over(read):
-    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
+    Image.new("RGB", (2, 2)).save(png := io.BytesIO(), "PNG")
+    data = base64.b64encode(png.getvalue()).decode()
+    image, broken = (
+        {"type": "image", "source": {"media_type": "image/gif", "data": d}} for d in (data, "AAAA")
+    )
     todos = [{"content": "test", "status": "pending", "activeForm": "Testing"}]
     records, imported = read(
-        user("u", None, [image, {"type": "hologram"}]),
+        user("u", None, [image, broken, {"type": "hologram"}]),
         assistant("a", "u", use("c", "TodoWrite", todos=todos)),
         result("r", "a", "c", ""),
     )
-    assert records[0].blocks[0] == Media("image/png", "AAAA")
+    assert records[0].blocks[0] == Media("image/png", data)
     assert records[2].todos == (Todo("test", "pending"),)
-    assert imported.skipped == {"hologram block": 1}
+    assert imported.skipped == {"hologram block": 1, "image block": 1}
 
 
 def test_a_damaged_file_saved_on_windows_loses_only_its_damage(read):

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shlex
@@ -96,3 +97,34 @@ async def test_a_broken_hook_warns_and_blocks_nothing(fire, hook, words):
 async def test_a_flood_in_either_direction_is_harmless(fire):
     outcome = await fire("UserPromptSubmit", "yes | head -c 3000000", prompt="\udc00" + "x" * 1_000_000)
     assert MAX_OUTPUT_CHARACTERS < len(outcome.context) < MAX_OUTPUT_CHARACTERS + 20
+
+
+@pytest.mark.parametrize(
+    ("rule", "tool", "arguments", "runs"),
+    [
+        ("Bash(git push *)", "Bash", {"command": "make && git push origin"}, True),
+        ("Bash(git push *)", "Bash", {"command": "git status > .git/x"}, False),
+        ("Bash(git push *)", "Read", {"file_path": "git push"}, False),
+        ("Edit(*.ts)", "Write", {"file_path": "src/a.ts"}, True),
+        ("Edit(*.ts)", "Edit", {"file_path": "src/a.py"}, False),
+        ("WebFetch(domain:a.test)", "WebFetch", {"url": "http://b.test/"}, False),
+    ],
+)
+async def test_a_condition_is_a_permission_rule(fire, rule, tool, arguments, runs):
+    hook = {"command": "exit 2", "if": rule}
+    assert (
+        bool((await fire("PreToolUse", hook, match=tool, tool_name=tool, tool_input=arguments)).block) == runs
+    )
+
+
+async def test_a_program_with_arguments_gets_them_as_text(fire, repo):
+    hook = {"command": "echo", "args": ["${CLAUDE_PROJECT_DIR}/x", "$HOME; it's"]}
+    assert (await fire("UserPromptSubmit", hook)).context == f"{repo.path}/x $HOME; it's"
+
+
+async def test_a_background_hook_is_not_waited_for(fire, repo):
+    hook = {"command": "until [ -e go ]; do sleep 0.01; done; touch went; exit 2", "async": True}
+    assert await fire("Stop", hook) == Outcome()
+    repo.write("go", "")
+    await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+    assert (repo.path / "went").exists()

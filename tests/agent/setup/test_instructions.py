@@ -98,3 +98,16 @@ async def test_remember_follows_no_link_out_of_the_project(repo, user):
     with pytest.raises(OSError, match="outside"):
         await remember(repo.path, "line")
     assert not (user.path / ".profile").exists()
+
+
+@pytest.mark.parametrize(
+    "paths", ['\n  - "docs/**"\n  - "src/**/*.{ts,tsx}"', " docs/**, *.tsx", ' ["docs/**", "src/ui/"]']
+)
+async def test_a_rule_for_certain_paths_waits_for_one(repo, paths):
+    repo.write(".claude/rules/all/style.md", "always")
+    scoped = repo.write(".claude/rules/web.md", f"---\npaths:{paths}\n---\nno any")
+    instructions = Instructions(repo.path)
+    assert texts(await instructions.at_start()) == ["always"]
+    assert await instructions.reached(repo.path / "src/a.py") == []
+    assert [found.path for found in await instructions.reached(repo.path / "src/ui/a.tsx")] == [scoped]
+    assert await instructions.reached(repo.path / "docs/b.md") == []

@@ -1,4 +1,6 @@
 import asyncio
+import base64
+import io
 import os
 import subprocess
 import sys
@@ -6,12 +8,13 @@ import threading
 from http.server import ThreadingHTTPServer
 
 import pytest
+from PIL import Image
 
 from agent.setup.environment import child_environment
 from agent.setup.mcp import McpHub, server
 from agent.setup.schema import McpServer, Settings
 from tests.agent.setup import mcp_server
-from tools.base import Context, ToolError
+from tools.base import Attachment, Context, ToolError
 from tools.workspace import Workspace
 
 
@@ -169,6 +172,11 @@ async def test_each_kind_of_result(start, call):
     assert (await call(hub, "mcp__s__reply_with", content=[], structuredContent={"n": 1})).text == '{"n":1}'
     sound = await call(hub, "mcp__s__reply_with", content=[{"type": "audio", "data": "", "mimeType": "a/b"}])
     assert "cannot be shown" in sound.text
+    Image.new("RGB", (2, 2)).save(png := io.BytesIO(), "PNG")
+    data = base64.b64encode(png.getvalue()).decode()
+    images = [{"type": "image", "data": one, "mimeType": "image/gif"} for one in (data, "AAAA")]
+    shown = await call(hub, "mcp__s__reply_with", content=images)
+    assert shown.media == (Attachment("image/png", data),) and "not a usable image" in shown.text
     with pytest.raises(ToolError, match="MCP call failed"):
         await call(hub, "mcp__s__reply_with", content="not a list")
 

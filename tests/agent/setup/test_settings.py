@@ -51,12 +51,12 @@ async def test_a_file_saved_on_windows_reads_the_same(repo, user):
 async def test_what_only_claude_code_knows_is_passed_over(repo, user):
     document = hooks("Stop", {"type": "prompt", "prompt": "done?"}, {"command": "true", "statusMessage": "x"})
     document["hooks"]["Notification"] = [{"hooks": [{"command": "beep"}]}]
-    permissions = {"allow": ["NotebookEdit", "Bash(npm test:*)"], "defaultMode": "auto", "other": 1}
+    permissions = {"allow": ["Bash(for x in", "Bash(npm test:*)"], "defaultMode": "auto", "other": 1}
     user.write(".claude/settings.json", {**document, "model": "opus", "permissions": permissions})
     settings = await load_settings(repo.path, {})
     assert [hook.command for groups in settings.hooks.values() for hook in groups[0].hooks] == ["true"]
     assert (settings.model, settings.permission_mode) == (Settings().model, "default")
-    assert "Bash(npm test:*)" in settings.permissions.allow
+    assert settings.permissions.allow == ("Bash(npm test:*)",)
 
 
 @pytest.mark.parametrize(
@@ -69,15 +69,26 @@ async def test_what_only_claude_code_knows_is_passed_over(repo, user):
         (PROJECTS, '[compaction]\nsnip = "no"', "`compaction.snip` must be true or false"),
         (PROJECTS, '[permissions]\nallow = "Read"', "`permissions.allow` must be a list"),
         (PROJECTS, 'base_url = "localhost:80"', "starts with http://"),
-        (PROJECTS, "[mcp_servers.git]\nargs = []", "`mcp_servers.git` needs either a `command` or a `url`"),
+        (PROJECTS, "[mcp_servers.git]\nargs = []", "`mcp_servers.git`: needs either a `command` or a `url`"),
         (PROJECTS, "[[hooks.Start]]", "`hooks.Start` is not a setting"),
         (PROJECTS, "\nmodel = opus", "line 2"),
         (PROJECTS, "bell = true".encode("utf-16"), "not UTF-8"),
         (PROJECTS, "#" * 1_000_001, "larger than 1,000,000 bytes"),
         (".claude/settings.json", '{"hooks": {},}', "line 1"),
         (".claude/settings.json", {"hooks": {"Stop": {}}}, "`hooks.Stop` must be a list"),
-        (".claude/settings.json", hooks("Stop", {}), "`hooks.Stop[0].hooks[0]` needs `command`"),
+        (".claude/settings.json", hooks("Stop", {}), "`hooks.Stop[0].hooks[0]`: needs `command`"),
         (".claude/settings.json", hooks("Stop", matcher="(Edit"), "regular expression"),
+        (
+            ".claude/settings.json",
+            hooks("Stop", {"type": "Command", "command": "x"}),
+            "must be one of command",
+        ),
+        (
+            ".claude/settings.json",
+            {"permissions": {"deny": ["Bash(rm"]}},
+            "'Bash(rm' is not a permission rule",
+        ),
+        (PROJECTS, '[permissions]\nallow = ["Bash(rm"]', "`permissions`: 'Bash(rm' is not a permission rule"),
         (".mcp.json", {"servers": {}}, "`mcpServers` must be a JSON object"),
     ],
     ids=lambda value: str(value)[:30],
