@@ -9,6 +9,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
+from tools.text import valid
 from tools.workspace import Workspace
 
 Arguments = TypeVar("Arguments")
@@ -81,7 +82,7 @@ class Tool(ABC, Generic[Arguments]):
 
     def parse(self, raw: Mapping[str, Any]) -> Arguments:
         # Models write null for an argument that they mean to leave out, and quote numbers.
-        given = {name: value for name, value in raw.items() if value is not None}
+        given = {name: _valid(value) for name, value in raw.items() if value is not None}
         try:
             return msgspec.convert(given, self.arguments, strict=False)
         except msgspec.ValidationError as error:
@@ -100,6 +101,15 @@ class Tool(ABC, Generic[Arguments]):
         """Raises ToolError. Cancelling it ends whatever it started."""
 
 
+def _valid(node: Any) -> Any:
+    """JSON can spell half of a character, which no file, command or request can hold."""
+    if isinstance(node, list):
+        return [_valid(entry) for entry in node]
+    if isinstance(node, dict):
+        return {key: _valid(value) for key, value in node.items()}
+    return valid(node) if isinstance(node, str) else node
+
+
 def _inline(node: Any, shared: dict[str, Any]) -> Any:
     """A schema without references, titles or empty defaults: every request pays for each of its tokens."""
     if isinstance(node, list):
@@ -108,4 +118,5 @@ def _inline(node: Any, shared: dict[str, Any]) -> Any:
         return node
     if "$ref" in node:
         node = {key: value for key, value in shared[node["$ref"]].items() if key != "title"}
-    return {key: _inline(value, shared) for key, value in node.items() if key != "default" or value}
+    kept = {key: value for key, value in node.items() if key != "default" or value}
+    return {key: _inline(value, shared) for key, value in kept.items() if key != "minimum"}

@@ -44,12 +44,16 @@ class Child(asyncio.SubprocessProtocol):
         """Whether it, or anything in its group, still runs."""
         return _signal(self._transport.get_pid(), 0)
 
-    async def wait(self) -> int:
-        """The exit code as a shell would give it, once the output so far has been delivered."""
-        await self._exited.wait()
-        await _briefly(self._drained, DRAIN_SECONDS)
+    @property
+    def code(self) -> int:
+        """After its exit: the exit code, as a shell would give it."""
         code = self._transport.get_returncode() or 0
         return code if code >= 0 else 128 - code
+
+    async def wait(self) -> None:
+        """Until it has exited, and its output so far has been delivered."""
+        await self._exited.wait()
+        await _briefly(self._drained, DRAIN_SECONDS)
 
     async def end(self) -> None:
         groups = _groups_in(self._transport.get_pid())
@@ -62,6 +66,11 @@ class Child(asyncio.SubprocessProtocol):
                 _signal(group, signal.SIGKILL)
         await self.wait()
         self._transport.close()
+
+    def abandon(self) -> None:
+        """Kills it at once, for a caller that has read enough and cannot wait."""
+        if not self._exited.is_set():
+            _signal(self._transport.get_pid(), signal.SIGKILL)
 
 
 async def start(
@@ -104,14 +113,14 @@ async def run(
     stdout, stderr = bytearray(), bytearray()
     child = await start(["bash", "-c", command], cwd, env, keep_in(stdout), keep_in(stderr), stdin)
     timed_out = not await finishes(child, timeout)
-    code = await child.wait()
-    return Finished(code, stdout.decode(errors="replace"), stderr.decode(errors="replace"), timed_out)
+    return Finished(child.code, stdout.decode(errors="replace"), stderr.decode(errors="replace"), timed_out)
 
 
 async def finishes(child: Child, seconds: float) -> bool:
     """Whether it exits in time. If it does not, or the wait is cancelled, it is ended."""
     try:
-        await asyncio.wait_for(child.wait(), seconds)
+        async with asyncio.timeout(seconds):
+            await child.wait()
     except TimeoutError:
         await child.end()
         return False

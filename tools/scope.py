@@ -1,0 +1,89 @@
+"""Where a search looks: what Grep and Glob share."""
+
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from tools.base import Access, Output, ToolError
+from tools.files import explained, real
+from tools.patterns import alternatives, compile_path, is_literal
+from tools.text import valid
+from tools.workspace import Workspace
+
+MAX_COLLECTED_RESULTS = 5_000  # The search stops here.
+
+_SKIPPED = "[Ignored files were skipped; include_ignored searches them.]"
+_IGNORE_SOURCES = (".git", ".ignore", ".rgignore")
+
+
+@dataclass(frozen=True)
+class Scope:
+    path: Path
+    glob: str  # Relative to `path`.
+    include_ignored: bool
+
+    @classmethod
+    def of(cls, workspace: Workspace, path: str, glob: str, include_ignored: bool) -> "Scope":
+        """A pattern's leading folders join the path, so that they are judged, and nothing else is walked."""
+        *folders, name = glob.split("/")
+        fixed = [] if glob.startswith("!") else list(takewhile(is_literal, folders))
+        rest = "/".join([*folders[len(fixed) :], name or "**"]) if folders else name and f"**/{name}"
+        start = "".join(f"{folder}/" for folder in fixed)
+        base = workspace.locate(start) if start.startswith("~/") else workspace.locate(path) / start
+        return cls(base, glob if glob.startswith("!") else rest, include_ignored)
+
+    def access(self) -> Access:
+        return Access(reads=self.path, preview=valid(str(real(self.path))))
+
+    def is_folder(self) -> bool:
+        with explained("search", self.path):
+            mode = real(self.path).stat().st_mode
+        if not stat.S_ISDIR(mode) and not stat.S_ISREG(mode):
+            raise ToolError(f"{self.path} is neither a file nor a folder.")
+        return stat.S_ISDIR(mode)
+
+    def matcher(self) -> Callable[[str], object]:
+        if not self.glob or self.glob.startswith("!"):
+            return bool
+        try:
+            return compile_path(self.glob).fullmatch
+        except ValueError as error:
+            raise ToolError(f"The glob is not valid: {error}.") from None
+
+    def arguments(self, file_type: str = "") -> list[str]:
+        """These only narrow the walk; `matcher` decides. ripgrep's own --glob would override .gitignore."""
+        arguments = ["--no-ignore"] * self.include_ignored
+        if self.glob.startswith("!"):
+            arguments.append(f"--glob={self.glob}")
+        elif self.glob and not file_type:
+            file_type = "wanted"
+            names = (
+                pattern.rpartition("/")[2].replace(":", "?") or "*" for pattern in alternatives(self.glob)
+            )
+            arguments += (f"--type-add=wanted:{name}" for name in names)
+        return [*arguments, f"--type={file_type}"] if file_type else arguments
+
+    def nothing(self, text: str, in_folder: bool = True) -> Output:
+        note = f"\n{_SKIPPED}" if in_folder and not self.include_ignored else ""
+        return Output(text + note, "nothing found", empty=True)
+
+    def notes(self, shown: int, found: int, advice: str, in_folder: bool = True) -> list[str]:
+        notes = []
+        if shown < found:
+            total = f"over {MAX_COLLECTED_RESULTS:,}" if found > MAX_COLLECTED_RESULTS else f"{found:,}"
+            notes.append(f"[{shown:,} of {total} shown. {advice}]")
+        folders = (self.path, *self.path.parents) if in_folder and not self.include_ignored else ()
+        if any((folder / name).exists() for folder in folders for name in _IGNORE_SOURCES):
+            notes.append(_SKIPPED)
+        return notes
+
+
+def fitting(lines: list[str], room: int) -> list[str]:
+    """As many of the first as fit, and at least one."""
+    for index, line in enumerate(lines):
+        room -= len(line) + 1
+        if room < 0:
+            return lines[: max(index, 1)]
+    return lines
