@@ -58,13 +58,29 @@ class Document:
             kept = 0
             for change in changes:
                 pieces += lines[kept : change.old.start]
-                ending = self._ending(lines[change.old.start : change.old.stop] or lines[-1:], last)
-                pieces.append(self._storable("".join(new_lines[change.new])).replace("\n", ending))
+                # A new line ends as the one that it replaces did, or else as the one before it does.
+                models = (
+                    lines[change.old] or lines[max(change.old.start - 1, 0) : change.old.start + 1] or [""]
+                )
+                for index, line in enumerate(new_lines[change.new]):
+                    pieces.append(self._storable(line.removesuffix("\n")))
+                    if line.endswith("\n"):
+                        pieces.append(self._ending(models[min(index, len(models) - 1)], last))
                 kept = change.old.stop
             pieces += lines[kept:]
             done = last
         pieces.append(self._raw[done:])
-        return self._mark + "".join(pieces).encode(self._encoding, "surrogateescape")
+        return self._encoded("".join(pieces))
+
+    def rewritten(self, content: str) -> bytes:
+        """The model never saw the BOM or the line endings, so they stay, unless it spells out its own."""
+        content = content.removeprefix("\ufeff") if self._mark else content
+        if "\r" in content:
+            return self._encoded(self._storable(content))
+        return self.replaced([0], self.text, content)
+
+    def _encoded(self, text: str) -> bytes:
+        return self._mark + text.encode(self._encoding, "surrogateescape")
 
     @cached_property
     def _crlfs(self) -> list[int]:
@@ -74,15 +90,19 @@ class Document:
     def _raw_offset(self, offset: int) -> int:
         return offset + bisect_left(self._crlfs, offset)
 
-    def _ending(self, replaced: list[str], offset: int) -> str:
-        """New lines end as those that they replace did, or else as their neighbours do."""
-        nearby = self._raw[offset : offset + 1_000].partition("\n")
-        found = _ENDING.search("".join(replaced[:1]) + nearby[0] + nearby[1]) or self._first_ending
-        return found.group() if found else "\n"
+    def _ending(self, line: str, offset: int) -> str:
+        """That of `line`, or of the line that goes on at `offset` where `line` is only a part of it."""
+        if own := _ENDING.search(line[-2:]):
+            return own.group()
+        offsets = self._ending_offsets
+        if not offsets:
+            return "\n"
+        start = offsets[min(bisect_left(offsets, offset), len(offsets) - 1)]  # The last line may have none.
+        return "\r\n" if self._raw.startswith("\r\n", start) else self._raw[start]
 
     @cached_property
-    def _first_ending(self) -> re.Match[str] | None:
-        return _ENDING.search(self._raw)
+    def _ending_offsets(self) -> list[int]:
+        return [found.start() for found in _ENDING.finditer(self._raw)]
 
     def _storable(self, text: str) -> str:
         if self._legacy and not text.isascii():

@@ -66,7 +66,7 @@ class Grep(Tool[GrepArguments]):
         lead = f"{workspace.label(folder).rstrip('/')}/".removeprefix("./")
         lines = []
         for name, group in groupby(results, _file_of):
-            details = [result.partition("\0")[2].removesuffix("\r") for result in group]
+            details = [result.partition("\0")[2] for result in group]
             lines.append(
                 ("\n" if args.output_mode == "content" else ":").join([lead + name, *filter(None, details)])
             )

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+import warnings
 from pathlib import Path
 from typing import BinaryIO
 
@@ -42,6 +43,7 @@ def _either(file: BinaryIO, name: str) -> Attachment:
 def image(file: BinaryIO, name: str) -> Attachment:
     from PIL import Image, ImageOps
 
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our own limit is lower.
     data = _content(file, name)
     try:
         with Image.open(io.BytesIO(data), formats=[*_SENT_AS_THEY_ARE, "BMP", "TIFF"]) as source:

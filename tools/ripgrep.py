@@ -42,7 +42,8 @@ async def search(
         if len(lines) <= enough:
             whole, newline, rest = data.rpartition(b"\n")
             if newline:
-                lines.extend(select((unfinished + whole).decode(errors="replace").split("\n")))
+                text = (unfinished + whole + newline).decode(errors="replace").replace("\r\n", "\n")
+                lines.extend(select(text.split("\n")[:-1]))
                 unfinished.clear()
             unfinished.extend(rest)
         if child and len(lines) > enough:

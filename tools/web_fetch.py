@@ -68,7 +68,8 @@ async def _parse(address: str) -> "URL":
 
     try:
         url = httpx2.URL(address.strip())
-        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65_536:
+        has_host = re.fullmatch(rb"[\w.:-]+", url.raw_host)
+        if url.scheme in ("http", "https") and has_host and 0 <= (url.port or 0) < 65_536:
             return url
     except (httpx2.InvalidURL, UnicodeError):
         pass

@@ -1,7 +1,7 @@
 """The Write tool."""
 
 from tools.change import FileArguments, FileChanger, Revision
-from tools.document import Document, with_lf
+from tools.document import Document
 
 
 class WriteArguments(FileArguments):
@@ -18,5 +18,4 @@ class Write(FileChanger[WriteArguments]):
     def revise(self, args: WriteArguments, current: Document | None) -> Revision:
         if current is None:
             return Revision(args.content.encode(), "Created.")
-        # The model never saw the file's BOM or line endings, so it cannot be expected to repeat them.
-        return Revision(current.replaced([0], current.text, with_lf(args.content)), "Written.")
+        return Revision(current.rewritten(args.content), "Written.")

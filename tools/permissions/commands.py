@@ -32,6 +32,7 @@ def written(words: list[Word]) -> str:
 def unwrapped(script: Script, depth: int = 0) -> Script:
     """With every command that its commands may go on to run, for the rules that restrict."""
     whole = Script([], list(script.redirects), script.obscure)
+    scripts: set[str] = set()
     for words in script.commands:
         for inner in _suffixes(words):
             whole.commands.append(inner)
@@ -42,11 +43,14 @@ def unwrapped(script: Script, depth: int = 0) -> Script:
                 whole.redirects += (Redirect(word, writes=program in _WRITERS) for word in operands)
             if program == "cp" and operands:
                 whole.redirects.append(Redirect(operands[-1], writes=True))
-            if program in _SHELLS and operands and depth < MAX_NESTED_SHELLS:
-                text = " ".join(word.value for word in operands) if program == "eval" else operands[0].value
-                nested = unwrapped(parse(text), depth + 1)
-                whole.commands += nested.commands
-                whole.redirects += nested.redirects
+            if program == "eval":
+                scripts.add(" ".join(word.value for word in operands))
+            elif program in _SHELLS:
+                scripts.update(word.value for word in operands if " " in word.value or word is operands[0])
+    for text in sorted(scripts) if depth < MAX_NESTED_SHELLS else ():
+        nested = unwrapped(parse(text), depth + 1)
+        whole.commands += nested.commands
+        whole.redirects += nested.redirects
     return whole
 
 
@@ -81,7 +85,7 @@ def spellings(words: list[Word]) -> Iterator[str]:
 
 def rough_spellings(command: str) -> Iterator[str]:
     """Whatever could be a command, in text that the parser could not be sure of."""
-    for piece in re.split(r"[;&|()`\n{}<>=,]", re.sub(r"""\\\n|\$?['"]|\\""", "", command)):
+    for piece in re.split(r"[;&|()`\n{}<>=,$]", re.sub(r"""\\\n|\$?['"]|\\""", "", command)):
         words = piece.split()
         for at, word in enumerate(words):
             yield " ".join([word.rpartition("/")[2], *words[at + 1 : at + MAX_WRAPPER_WORDS]])

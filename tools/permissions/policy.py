@@ -117,8 +117,7 @@ class Permissions:
             return restriction
         if self._allows_all(tool) or self._allowed(matches):
             return ALLOW
-        always = (f"{tool}(domain:{host})",) if re.fullmatch(r"[\w.:-]+", host) else ()
-        return Verdict("ask", f"It fetches from {host}.", always)
+        return Verdict("ask", f"It fetches from {host}.", (f"{tool}(domain:{host})",))
 
     def _covers(self, rule: Rule, tools: Iterable[str], path: Path, broadly: bool) -> bool:
         return any(map(rule.names, tools)) and (

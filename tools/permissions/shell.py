@@ -109,10 +109,20 @@ def _text(node: "Node") -> str:
     return (node.text or b"").decode(errors="replace")
 
 
+def _words(command: "Node") -> list[Word]:
+    """The grammar splits some words, such as `"a"\\b`, which are one to bash."""
+    sources: list[str] = []
+    end = None
+    for child in command.children:
+        if child.type not in _REDIRECTS:
+            sources.append((sources.pop() if child.start_byte == end else "") + _text(child))
+            end = child.end_byte
+    return [Word(source) for source in sources] or [Word("")]
+
+
 def _note(node: "Node", parent: str, script: Script) -> None:
     if node.type in _COMMANDS:
-        words = [Word(_text(child)) for child in node.children if child.type not in _REDIRECTS]
-        script.commands.append(words)
+        script.commands.append(_words(node))
         name = node.child_by_field_name("name")
         if name and (_text(name) in _KEYWORDS or not Word(_text(name)).literal):
             script.obscure = True
