@@ -6,6 +6,7 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
+from tools.files import real
 from tools.sensitive import holds_secrets
 
 MAX_FILE_BYTES = 1_000_000
@@ -56,18 +57,21 @@ def repository_of(root: Path) -> Path:
 
 def markdown_in(folder: Path, within: Path | None) -> list[Path]:
     """At any depth. A link that leads outside is not walked: it could lead to the whole disk."""
-    if not folder.is_dir() or (within and not folder.resolve().is_relative_to(within)):
+    if within and not real(folder).is_relative_to(within):
         return []
-    return sorted(islice(folder.rglob("*.md"), MAX_FILES))
+    try:
+        return sorted(islice(folder.rglob("*.md"), MAX_FILES))
+    except OSError:  # It lies in a folder that is closed to us.
+        return []
 
 
 def read_for_model(path: Path, within: Path | None) -> str | None:
     """Text that will be sent unasked. A link or an import must not make that a way to take private files."""
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long.
         return None
-    real = path.resolve()
-    if within and not real.is_relative_to(within):
+    target = real(path)
+    if within and not target.is_relative_to(within):
         raise Unreadable(f"{path} was left out: it leads outside {within}.")
-    if ".git" in real.parts or holds_secrets(path) or holds_secrets(real):
+    if ".git" in target.parts or holds_secrets(path) or holds_secrets(target):
         raise Unreadable(f"{path} was left out: such files usually hold secrets.")
-    return read_text(real)
+    return read_text(target)

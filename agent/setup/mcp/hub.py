@@ -20,7 +20,7 @@ MAX_ANNOUNCEMENT_CHARACTERS = 6_000
 class ServerStatus(Struct, frozen=True):
     name: str
     state: State
-    tools: int  # How many it offers.
+    tools: tuple[str, ...]  # The full names of all that it offers.
     tokens: int  # An estimate, for those of them that fit the budget.
     error: str
 
@@ -95,7 +95,7 @@ class McpHub:
             ServerStatus(
                 name=server.name,
                 state=server.state,
-                tools=len(server.listing),
+                tools=tuple(tool.name for tool in server.listing),
                 tokens=sum(listed.tokens for owner, listed in sent if owner is server),
                 error=server.error,
             )

@@ -154,7 +154,7 @@ async def test_a_changed_list_is_fetched_again(start, call):
     async with asyncio.timeout(20):
         while "mcp__s__sprout" not in names(hub):
             await asyncio.sleep(0.01)
-    assert hub.status()[0].tools == 9
+    assert len(hub.status()[0].tools) == 9
 
 
 async def test_variables_are_filled_but_never_with_our_key(start, call, monkeypatch):
