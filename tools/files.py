@@ -14,17 +14,30 @@ from typing import BinaryIO
 import aiofiles
 import aiofiles.os
 
-from tools.base import ToolError
+from tools.base import Access, ToolError
+from tools.text import valid
 
 MAX_EDIT_BYTES = 10_000_000
 
 
 def real(path: Path) -> Path:
     """With links resolved. Unlike `Path.resolve`, it does not raise on a loop."""
-    try:
-        return Path(os.path.realpath(path))
-    except ValueError:
-        raise ToolError("The path holds a NUL character. Correct it and retry.") from None
+    return Path(os.path.realpath(_checked(path)))
+
+
+def reading(path: Path) -> Access:
+    return Access(reads=path, preview=valid(_checked(path)))
+
+
+def _checked(path: Path) -> str:
+    if "\0" in str(path):
+        raise ToolError("The path holds a NUL character. Correct it and retry.")
+    return str(path)
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """As `Path.is_relative_to`, which is too slow for every read."""
+    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
 
 
 @contextlib.contextmanager

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from tools import ripgrep
 from tools.base import Access, Context, Output, Tool, ToolError
+from tools.files import reading
 from tools.limits import inline_limit
-from tools.scope import MAX_COLLECTED_RESULTS, Scope, fitting
+from tools.scope import Scope, fitting, lead
 from tools.text import count
 from tools.workspace import Workspace
 
@@ -28,7 +28,7 @@ class Glob(Tool[GlobArguments]):
         return f"{args.pattern} in {args.path}" if args.path else args.pattern
 
     async def access(self, args: GlobArguments, workspace: Workspace) -> Access:
-        return _scope(args, workspace).access()
+        return reading(_scope(args, workspace).path)
 
     async def run(self, args: GlobArguments, context: Context) -> Output:
         workspace = context.workspace
@@ -40,17 +40,11 @@ class Glob(Tool[GlobArguments]):
                 )
             return scope.nothing("No files found.", in_folder=False)
         matches = scope.matcher()
-        found = await ripgrep.search(
-            ["--files", *scope.arguments()],
-            scope.path,
-            workspace.env,
-            MAX_COLLECTED_RESULTS,
-            lambda names: filter(matches, names),
-        )
+        found = await scope.search(["--files"], workspace, lambda names: filter(matches, names))
         if not found:
             return scope.nothing("No files found.")
-        lead = f"{workspace.label(scope.path).rstrip('/')}/".removeprefix("./")
-        shown = fitting([lead + name for name in sorted(found)[:MAX_SHOWN_FILES]], inline_limit(workspace))
+        prefix = lead(scope.path, workspace)
+        shown = fitting([prefix + name for name in sorted(found)[:MAX_SHOWN_FILES]], inline_limit(workspace))
         notes = scope.notes(len(shown), len(found), "Narrow the pattern.")
         return Output("\n".join(shown + notes), count(len(shown), "file"))
 

@@ -9,9 +9,9 @@ from msgspec import Meta, Struct, field
 
 from tools import ripgrep
 from tools.base import Access, Context, Output, Tool
-from tools.files import real
+from tools.files import reading, real
 from tools.limits import inline_limit
-from tools.scope import MAX_COLLECTED_RESULTS, Scope, fitting
+from tools.scope import MAX_COLLECTED_RESULTS, Scope, fitting, lead
 from tools.text import count
 from tools.workspace import Workspace
 
@@ -51,7 +51,7 @@ class Grep(Tool[GrepArguments]):
         return f"{args.pattern} in {where}" if where else args.pattern
 
     async def access(self, args: GrepArguments, workspace: Workspace) -> Access:
-        return _scope(args, workspace).access()
+        return reading(_scope(args, workspace).path)
 
     async def run(self, args: GrepArguments, context: Context) -> Output:
         workspace = context.workspace
@@ -61,14 +61,13 @@ class Grep(Tool[GrepArguments]):
         if not found:
             return scope.nothing("No matches.", in_folder)
         found.sort(key=_file_of)  # Stable, so each file's lines stay in order.
-        folder = scope.path if in_folder else scope.path.parent
         results = fitting(found[: args.head_limit or MAX_COLLECTED_RESULTS], inline_limit(workspace))
-        lead = f"{workspace.label(folder).rstrip('/')}/".removeprefix("./")
+        prefix = lead(scope.path if in_folder else scope.path.parent, workspace)
         lines = []
         for name, group in groupby(results, _file_of):
             details = [result.partition("\0")[2] for result in group]
             lines.append(
-                ("\n" if args.output_mode == "content" else ":").join([lead + name, *filter(None, details)])
+                ("\n" if args.output_mode == "content" else ":").join([prefix + name, *filter(None, details)])
             )
         notes = scope.notes(len(results), len(found), "Narrow the search, or raise head_limit.", in_folder)
         unit = "line" if args.output_mode == "content" else "file"
@@ -89,6 +88,7 @@ def _options(args: GrepArguments) -> list[str]:
         *["--null"] * (args.output_mode != "files_with_matches"),
         *["--ignore-case"] * args.ignore_case,
         *["--multiline", "--multiline-dotall"] * args.multiline,
+        *[f"--type={args.type}"] * bool(args.type),
         f"--after-context={args.after or args.around}",
         f"--before-context={args.before or args.around}",
         f"--max-columns={MAX_LINE_BYTES}",
@@ -101,9 +101,8 @@ def _options(args: GrepArguments) -> list[str]:
 
 
 async def _search_file(args: GrepArguments, scope: Scope, workspace: Workspace) -> list[str]:
-    arguments = [*_options(args), "--", f"./{scope.path.name}"]
-    found = await ripgrep.search(arguments, scope.path.parent, workspace.env, MAX_COLLECTED_RESULTS)
-    return [result.removeprefix("./") for result in found]
+    folder, name = scope.path.parent, scope.path.name
+    return await ripgrep.search(_options(args), folder, workspace.env, MAX_COLLECTED_RESULTS, target=name)
 
 
 async def _search_folder(args: GrepArguments, scope: Scope, workspace: Workspace) -> list[str]:
@@ -118,5 +117,4 @@ async def _search_folder(args: GrepArguments, scope: Scope, workspace: Workspace
         named = (result for result in results if "\0" in result or args.output_mode == "files_with_matches")
         return (result for result in named if is_shown(_file_of(result)))
 
-    arguments = [*scope.arguments(args.type), *_options(args)]
-    return await ripgrep.search(arguments, scope.path, workspace.env, MAX_COLLECTED_RESULTS, select)
+    return await scope.search(_options(args), workspace, select)

@@ -12,7 +12,7 @@ from tools import media
 from tools.base import Access, Context, Output, Tool, ToolError, Touched
 from tools.change import FileArguments
 from tools.document import mark_and_encoding
-from tools.files import explained, open_stamped, real
+from tools.files import explained, open_stamped, reading, real
 from tools.text import REPLACEMENT, count, valid
 from tools.workspace import Workspace
 
@@ -42,8 +42,7 @@ class Read(Tool[ReadArguments]):
         return workspace.label(workspace.locate(args.file_path))
 
     async def access(self, args: ReadArguments, workspace: Workspace) -> Access:
-        path = workspace.locate(args.file_path)
-        return Access(reads=path, preview=valid(str(real(path))))
+        return reading(workspace.locate(args.file_path))
 
     async def run(self, args: ReadArguments, context: Context) -> Output:
         output, touched = await asyncio.to_thread(_read, args, context.workspace)

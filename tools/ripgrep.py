@@ -1,6 +1,7 @@
 """Running ripgrep, for Grep, Glob and `@` completion."""
 
 import asyncio
+import re
 import shutil
 import sysconfig
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,8 +14,9 @@ from tools.process import Child, finishes, keep_in, start
 SEARCH_SECONDS = 60
 MAX_LISTED_FILES = 500_000
 
-# Dot-folders are searched, but not git's own. A name with a newline could pass for two results.
-_ALWAYS = ("--no-config", "--no-messages", "--hidden", "--glob=!.git", "--glob=!*\n*")
+# Dot-folders are searched, but not git's own.
+_ALWAYS = ("--no-config", "--no-messages", "--hidden", "--glob=!.git")
+_RESULT = re.compile(r"^\./(.*)", re.MULTILINE)  # Not the second half of a name that holds a newline.
 
 
 @cache
@@ -32,8 +34,10 @@ async def search(
     env: Mapping[str, str],
     enough: int,
     select: Callable[[list[str]], Iterable[str]] = iter,
+    target: str = "",
+    stdin: bytes = b"",
 ) -> list[str]:
-    """The lines that `select` keeps. It stops early once there are more than `enough`."""
+    """The lines that `select` keeps, each led by a path within `folder`. It stops at more than `enough`."""
     lines: list[str] = []
     unfinished, errors = bytearray(), bytearray()
     child: Child | None = None
@@ -43,20 +47,21 @@ async def search(
             whole, newline, rest = data.rpartition(b"\n")
             if newline:
                 text = (unfinished + whole + newline).decode(errors="replace").replace("\r\n", "\n")
-                lines.extend(select(text.split("\n")[:-1]))
+                lines.extend(select(_RESULT.findall(text)))
                 unfinished.clear()
             unfinished.extend(rest)
         if child and len(lines) > enough:
             child.abandon()
 
+    argv = [locate(), *_ALWAYS, *arguments, f"./{target}"]
     try:
-        child = await start([locate(), *_ALWAYS, *arguments], folder, env, receive, keep_in(errors))
+        child = await start(argv, folder, env, receive, keep_in(errors), stdin)
     except (OSError, ValueError) as error:
         raise ToolError(f"Could not start ripgrep: {error}.") from None
     if not await finishes(child, SEARCH_SECONDS):
         raise ToolError(f"The search took over {SEARCH_SECONDS} s. Narrow its path.")
     # A file that cannot be read gives this code too, but no message.
-    if child.code == 2 and errors and not lines and not errors.startswith(b"rg: No files were searched"):
+    if child.code == 2 and errors and not lines:
         raise ToolError(errors.decode(errors="replace").strip()[:1_000])
     return lines
 

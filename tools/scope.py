@@ -1,15 +1,15 @@
 """Where a search looks: what Grep and Glob share."""
 
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from tools.base import Access, Output, ToolError
+from tools import ripgrep
+from tools.base import Output, ToolError
 from tools.files import explained, real
 from tools.patterns import alternatives, compile_path, is_literal
-from tools.text import valid
 from tools.workspace import Workspace
 
 MAX_COLLECTED_RESULTS = 5_000  # The search stops here.
@@ -34,15 +34,27 @@ class Scope:
         base = workspace.locate(start) if start.startswith("~/") else workspace.locate(path) / start
         return cls(base, glob if glob.startswith("!") else rest, include_ignored)
 
-    def access(self) -> Access:
-        return Access(reads=self.path, preview=valid(str(real(self.path))))
-
     def is_folder(self) -> bool:
         with explained("search", self.path):
             mode = real(self.path).stat().st_mode
         if not stat.S_ISDIR(mode) and not stat.S_ISREG(mode):
             raise ToolError(f"{self.path} is neither a file nor a folder.")
         return stat.S_ISDIR(mode)
+
+    async def search(
+        self, options: list[str], workspace: Workspace, select: Callable[[list[str]], Iterable[str]]
+    ) -> list[str]:
+        """`select` still has to apply `matcher`, as a `!` in a .gitignore outranks the glob."""
+        arguments, rules = [*options, *["--no-ignore"] * self.include_ignored], ""
+        if self.glob.startswith("!"):
+            arguments.append(f"--glob={self.glob}")
+        elif self.glob:
+            # As --glob, it would outrank .gitignore. As an ignore file, it ranks lowest.
+            arguments.append("--ignore-file=/dev/stdin")
+            rules = "*\n!*/\n" + "".join(f"!/{pattern}\n" for pattern in alternatives(self.glob))
+        return await ripgrep.search(
+            arguments, self.path, workspace.env, MAX_COLLECTED_RESULTS, select, stdin=rules.encode()
+        )
 
     def matcher(self) -> Callable[[str], object]:
         if not self.glob or self.glob.startswith("!"):
@@ -51,19 +63,6 @@ class Scope:
             return compile_path(self.glob).fullmatch
         except ValueError as error:
             raise ToolError(f"The glob is not valid: {error}.") from None
-
-    def arguments(self, file_type: str = "") -> list[str]:
-        """These only narrow the walk; `matcher` decides. ripgrep's own --glob would override .gitignore."""
-        arguments = ["--no-ignore"] * self.include_ignored
-        if self.glob.startswith("!"):
-            arguments.append(f"--glob={self.glob}")
-        elif self.glob and not file_type:
-            file_type = "wanted"
-            names = (
-                pattern.rpartition("/")[2].replace(":", "?") or "*" for pattern in alternatives(self.glob)
-            )
-            arguments += (f"--type-add=wanted:{name}" for name in names)
-        return [*arguments, f"--type={file_type}"] if file_type else arguments
 
     def nothing(self, text: str, in_folder: bool = True) -> Output:
         note = f"\n{_SKIPPED}" if in_folder and not self.include_ignored else ""
@@ -78,6 +77,11 @@ class Scope:
         if any((folder / name).exists() for folder in folders for name in _IGNORE_SOURCES):
             notes.append(_SKIPPED)
         return notes
+
+
+def lead(folder: Path, workspace: Workspace) -> str:
+    """What to put before the names in `folder`, so that the model can use them as they are."""
+    return f"{workspace.label(folder).rstrip('/')}/".removeprefix("./")
 
 
 def fitting(lines: list[str], room: int) -> list[str]:

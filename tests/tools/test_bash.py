@@ -77,7 +77,7 @@ async def test_a_background_job_is_polled_and_stopped(call, make, workspace):
     assert (await call("BashOutput", job="1", wait=10_000)).text == "b\nJob 1: exit 0"
     await call("Bash", command="sleep 300", run_in_background=True)
     assert (await call("BashOutput", job=2, stop=True)).text == "Job 2: stopped"
-    with pytest.raises(ToolError, match="no job 3.*Running: none"):
+    with pytest.raises(ToolError, match=r"no job 3.*Running: none"):
         await call("BashOutput", job=3)
 
 

@@ -31,7 +31,8 @@ from tools.builtin import builtin_tools
 from tools.permissions import Permissions
 [tool.schema() for tool in builtin_tools()]
 here = Path.cwd()
-print(Permissions(here, here, allow=["Bash"]).judge("Bash", Access(command="a 2>&1 | b $((1))"), here).decision)
+command = Access(command="a 2>&1 | b $((1))")
+print(Permissions(here, here, allow=["Bash"]).judge("Bash", command, here).decision)
 print({"PIL", "pypdf", "httpx2", "markdownify", "tree_sitter", "difflib"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-I", "-c", program], text=True) == "allow\nset()\n"

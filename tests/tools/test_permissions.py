@@ -198,7 +198,15 @@ def test_a_denied_command_is_found_wherever_it_hides(rules, judge, command, mode
 
 
 @pytest.mark.parametrize(
-    "command", ["x=touch; $x m", "echo touch m | sh", "tou\\\nch m", "cat <<E\n`touch m`\nE", "$'touch' m"]
+    "command",
+    [
+        "x=touch; $x m",
+        "${x:-tou}ch m",
+        "echo touch m | sh",
+        "tou\\\nch m",
+        "cat <<E\n`touch m`\nE",
+        "$'touch' m",
+    ],
 )
 def test_what_may_hide_a_denied_command_asks(rules, judge, command):
     assert judge(rules("bypassPermissions", deny=["Bash(touch *)"]), "Bash", command).decision == "ask"

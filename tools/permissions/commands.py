@@ -7,6 +7,7 @@ from tools.permissions.shell import Redirect, Script, Word, names, parse
 
 MAX_WRAPPER_WORDS = 16  # How far into a wrapper's arguments the wrapped command is looked for.
 MAX_NESTED_SHELLS = 4
+MAX_GUESSED_REDIRECTS = 20
 
 _WRAPPERS = names(
     "builtin busybox caffeinate chroot command coproc doas env exec flock ionice nice nohup npx parallel "
@@ -72,6 +73,12 @@ def _suffixes(words: list[Word]) -> Iterator[list[Word]]:
         yield from (words[at:] for at in starts[:MAX_WRAPPER_WORDS])
 
 
+def hides_program(words: list[Word]) -> bool:
+    """Whether the program's name is worked out only when it runs."""
+    inner = next(_suffixes(words), None)
+    return inner is not None and not inner[0].literal and re.search(r"[$`*?\[{]", _program(inner)) is not None
+
+
 def spellings(words: list[Word]) -> Iterator[str]:
     """As written; without quotes or the program's folder; and without options before a subcommand."""
     yield written(words)
@@ -92,9 +99,10 @@ def rough_spellings(command: str) -> Iterator[str]:
 
 
 def rough_redirects(command: str) -> list[Redirect]:
-    return [
-        Redirect(Word(target), writes=True) for target in re.findall(r">[|&]?\s*([^\s;&|<>()`]+)", command)
-    ]
+    """Whatever could be one. Text may be full of `>`, so those that name a hidden file come first."""
+    targets = dict.fromkeys(re.findall(r">[|&]?\s*([^\s;&|<>()`]+)", command))
+    likeliest = sorted(targets, key=lambda target: "/." not in f"/{Word(target).value}")
+    return [Redirect(Word(target), writes=True) for target in likeliest[:MAX_GUESSED_REDIRECTS]]
 
 
 def only_looks(words: list[Word]) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tools.base import Access
-from tools.files import real
+from tools.files import is_within, real
 from tools.permissions import commands
 from tools.permissions.rules import PATH_TOOLS, Rule, parse_rule, rule_for_path
 from tools.permissions.shell import Redirect, Script, Word, parse
@@ -18,6 +18,7 @@ from tools.sensitive import CONTROLS, controls_what_runs, holds_secrets
 Mode = Literal["default", "acceptEdits", "plan", "bypassPermissions"]
 
 MAX_FOLDERS = 32  # How many working directories one command is followed into.
+MAX_PATHS = 400  # How many of its files are checked. With more, it asks.
 
 _STREAMS = frozenset({"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"})
 _HARMLESS_REDIRECT = re.compile(r">(&[12]|\s*/dev/null)(?=[\s;&|)]|$)")
@@ -126,7 +127,7 @@ class Permissions:
 
     def _guard_path(self, tool: str, path: Path, target: Path, writes: bool) -> Verdict | None:
         """What no allow rule and no mode can override. A link is judged by its name and by its target."""
-        names = {Path(os.path.normpath(path)), target}
+        names = {Path(os.path.normpath(path)), target} if writes or self.deny or self.ask else ()
 
         def matches(rule: Rule) -> bool:
             # A file that may not be read may not be changed either.
@@ -154,7 +155,7 @@ class Permissions:
             return guard
         if holds_secrets(path) or holds_secrets(target):
             why = f"{target} usually holds secrets."
-        elif not any(map(target.is_relative_to, [self._root] if writes else self._readable)):
+        elif not any(is_within(target, folder) for folder in ([self._root] if writes else self._readable)):
             why = f"{target} is outside the project."
         elif writes and self.mode != "acceptEdits":
             why = f"It changes {target.relative_to(self._root)}."
@@ -174,7 +175,14 @@ class Permissions:
         script = parse(command)
         whole = commands.unwrapped(script)
         folders = _folders(whole, cwd)
+        if len(set(whole.redirects)) * len(folders or [cwd]) > MAX_PATHS:
+            yield Verdict("ask", "It names too many files to check against rules.")
+            whole.redirects = script.redirects = []
         yield from self._guard_command(command, whole, folders or [cwd])
+        if any(map(commands.hides_program, script.commands)) and self._restriction(
+            lambda rule: rule.names("Bash")
+        ):
+            yield Verdict("ask", "Rules restrict some commands, and this one does not say what it runs.")
         if self.mode == "plan" and (script.obscure or not all(map(commands.only_looks, script.commands))):
             yield Verdict("ask", "Plan mode is on, and this command may change things.")
         if allows_all or self._allowed(
@@ -185,7 +193,7 @@ class Permissions:
             yield Verdict("ask", "Its syntax is too intricate to check against rules.")
         for words in script.commands:
             yield self._judge_part(words, folders)
-        for redirect in script.redirects:
+        for redirect in dict.fromkeys(script.redirects):
             if redirect.target.value in _STREAMS:
                 continue
             if not redirect.target.literal or folders is None:

@@ -5,16 +5,18 @@ anything else makes the script `obscure`, and then no pattern can allow it.
 """
 
 import re
-import shlex
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
+# Judging runs on the event loop, so a script past any of these is obscure.
 MAX_PARSED_CHARACTERS = 50_000
+MAX_NODES = 2_000
+MAX_DEPTH = 60
 
 
 def names(text: str) -> frozenset[str]:
@@ -38,7 +40,7 @@ _KEYWORDS = names(
 
 _ODD_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|\S\\\n|^\\\n", re.MULTILINE)
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
-_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\$`])*\"""", re.DOTALL)
+_QUOTATION = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
 _PLAIN_VARIABLE = re.compile(r"\$(\w+|[?$#@*!-]|\{\w+\})", re.ASCII)
 # The names that change what a program does (PATH, LD_PRELOAD, http_proxy) are not among these.
 _OWN_VARIABLE = re.compile(r"(?!.*proxy|npm_)[a-z][a-z0-9_]*")
@@ -48,23 +50,30 @@ _OWN_VARIABLE = re.compile(r"(?!.*proxy|npm_)[a-z][a-z0-9_]*")
 class Word:
     source: str
 
-    @property
+    @cached_property
     def value(self) -> str:
         """Without its quotes. Expansions stay as they were written."""
-        if not any(quote in self.source for quote in "'\"\\"):
-            return self.source
-        try:
-            return " ".join(shlex.split(self.source))
-        except ValueError:
-            return self.source
+        return _QUOTATION.sub(_unquoted, self.source)
 
     @property
     def literal(self) -> bool:
         """Whether `value` is what bash will make of it, a leading `~/` aside."""
-        bare = _QUOTED.sub("q", self.source.removeprefix("~/"))
-        return not re.search(r"""[$`*?\[{("~]""", bare) and self.value.startswith(
-            "~"
-        ) == self.source.startswith("~")
+        bare = _QUOTATION.sub(_expanding, self.source.removeprefix("~/"))
+        is_home = self.source.startswith("~")
+        return not re.search(r"[$`*?\[{(~]", bare) and self.value.startswith("~") == is_home
+
+
+def _expanding(quotation: re.Match[str]) -> str:
+    """Of a quotation, only what bash still acts on."""
+    text = quotation.group()
+    return re.sub(r"\\.|[^$`]", "", text, flags=re.DOTALL) if text.startswith('"') else ""
+
+
+def _unquoted(quotation: re.Match[str]) -> str:
+    text = quotation.group()
+    if text.startswith('"'):
+        return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
+    return text[1:-1] if text.startswith("'") else text[1:]
 
 
 @dataclass(frozen=True)
@@ -87,13 +96,16 @@ def parse(command: str) -> Script:
     root = _parser().parse(source).root_node
     stray = source[: root.start_byte] + source[root.end_byte :]
     script = Script(obscure=root.has_error or bool(stray.strip() or _ODD_CHARACTER.search(command)))
-    waiting: list[tuple[Node, str]] = [(root, "")]
-    while waiting:
-        node, parent = waiting.pop()
-        if not _is_understood(node, source):
-            script.obscure = True
+    waiting = [(root, "", 0)]
+    for _ in range(MAX_NODES):
+        node, parent, depth = waiting.pop()
+        script.obscure = script.obscure or depth == MAX_DEPTH or not _is_understood(node, source)
         _note(node, parent, script)
-        waiting += ((child, node.type) for child in reversed(node.named_children))
+        if depth < MAX_DEPTH:
+            waiting += ((child, node.type, depth + 1) for child in reversed(node.named_children))
+        if not waiting:
+            break
+    script.obscure |= bool(waiting)
     return script
 
 
