@@ -30,6 +30,14 @@ class TurnEnded(Struct, frozen=True):
     steps: int = 0
 
 
+class TurnOver(Exception):
+    """Ends a turn short of its answer, from wherever that is found out."""
+
+    def __init__(self, reason: EndReason, sentence: str) -> None:
+        super().__init__(sentence)
+        self.reason = reason
+
+
 class Streamed(Struct, frozen=True):
     """More of the reply being written. Its `Reply` record, or `Discarded`, takes the place of these."""
 

@@ -19,16 +19,14 @@ class Prices(Struct, frozen=True):
 
     def itemise(self, usage: Usage) -> dict[str, float]:
         scale = 5e-6 if 0 < self.long_prompt < usage.prompt else 1e-6
-        return {
+        parts = {
             "input": scale * self.input * usage.uncached,
             "cache reads": scale * self.cache_read * usage.cache_read,
             "cache writes": scale * self.input * (WRITE_5M * usage.written_5m + WRITE_1H * usage.written_1h),
             "output": scale * self.output * usage.output,
             "searches": _SEARCH * usage.searches,
         }
-
-    def dollars(self, usage: Usage) -> float:
-        return sum(self.itemise(usage).values())
+        return {kind: round(dollars, 8) for kind, dollars in parts.items() if dollars}
 
 
 TYPICAL = Prices(input=1, output=5, cache_read=0.1)  # For weighing edits only; never shown as a price.

@@ -23,6 +23,7 @@ class _Record(Struct, frozen=True, kw_only=True, tag_field="type", omit_defaults
 class Header(_Record, frozen=True, kw_only=True, tag="conversation"):
     version: int
     project: str
+    title: str = ""  # The start of the first prompt, so that a list of conversations reads one line of each.
     origin: str = ""  # What it was forked or imported from, or whose sub-task it is.
 
 
@@ -108,7 +109,7 @@ class Todo(Struct, frozen=True):
     status: Literal["pending", "in_progress", "completed"]
 
 
-class Result(_Record, frozen=True, kw_only=True, tag="result"):
+class Result(_Record, frozen=True, kw_only=True, tag="tool_result"):
     """The outcome of one tool call, as the model was first sent it."""
 
     call: str

@@ -6,10 +6,6 @@ from compaction.records import Boundary, Record, Rewind, Settled, Staged
 from compaction.view import View
 
 
-def takes_back(record: Record) -> bool:
-    return isinstance(record, Rewind) or (isinstance(record, Boundary) and bool(record.undoes))
-
-
 class TakenBack:
     """The spans of ids that were rewound, and those whose boundaries were undone."""
 

@@ -48,10 +48,18 @@ class Situation:
     def working_set(self) -> int:
         return min(self.settings.working_set or self.ceiling, self.ceiling)
 
+    @cached_property
+    def instructions(self) -> int:
+        return self.view.setup_size + size_of([item for item in self.view.items if item.standing])
+
     @property
     def room(self) -> int:
         """The part of the working set that the conversation can have."""
-        return max(self.working_set - self.view.setup_size, self.working_set // 8)
+        return max(
+            self.working_set - self.instructions,
+            min(self.working_set // 2, self.ceiling - self.instructions),
+            600,
+        )
 
     @property
     def folds_at(self) -> int:

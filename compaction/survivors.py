@@ -112,6 +112,23 @@ def pinned_steps(view: View) -> set[int]:
     return {view.items[index].id for position in positions for index in step_around(view.items, position)}
 
 
+def guaranteed(view: View) -> dict[str, int]:
+    """The sizes of what no layer may take out, by a name that the user would know it by."""
+    current, pinned, stale = current_request(view), pinned_steps(view), superseded(view.items)
+    sizes = {"the system prompt and tools": view.setup_size}
+    for item in view.items:
+        if item.id in current:
+            name = "your message"
+        elif item.id in pinned:
+            name = "pinned items"
+        elif item.standing and item.id not in stale and not _skill_in(item):
+            name = item.topic.removeprefix("instructions:")
+        else:
+            continue
+        sizes[name] = sizes.get(name, 0) + item.size - item.thinking
+    return sizes
+
+
 def superseded(items: Sequence[Item]) -> set[int]:
     """Standing notes and skills that a later one on the same topic replaces."""
     topics = {item.id: _skill_in(item) or item.topic for item in items if item.standing or _skill_in(item)}
@@ -136,10 +153,10 @@ def _standing_of(item: Item) -> wording.Standing | None:
 def _reworded(situation: Situation, item: Item, standing: wording.Standing) -> list[Edit]:
     """The user's words in a frame that says whether they still want an answer."""
     assert isinstance(item.record, Prompt)
-    whole = standing != "handled" or item.id in situation.view.pins
-    if text_of(item.blocks) == wording.cleared(item.record):
-        return []  # The user dropped it.
+    whole = (standing != "handled" or item.id in situation.view.pins) and item.state != "cleared"
     text = text_of(item.record.blocks)
+    if item.state == "cleared" and text[:20] not in text_of(item.blocks):
+        return []  # It was dropped on purpose.
     shown = text if whole or len(text) <= LONG_PASTE else wording.clip(text, PASTE_KEPT, item.id)
     media = [block for block in item.blocks if isinstance(block, Media)] if whole else []
     state: State = "verbatim" if shown == text else "cleared"

@@ -27,6 +27,7 @@ from compaction.records import (
     Reply,
     Restore,
     Result,
+    Rewind,
     Settled,
     Setup,
     Spend,
@@ -58,6 +59,7 @@ class View(Struct):
     staged: Staged | None = None
     covered: int = 0  # Summaries tell of everything up to this id.
     boundaries: list[int] = field(default_factory=list)  # Those that can be undone, oldest first.
+    takebacks: list[Record] = field(default_factory=list)  # Every rewind and undo.
     unsettled: int = 0  # The boundary whose real effect the next reply will show.
     restored_size: int = 0  # The size that an undo asked for, which the next fold must respect.
     dropped: int = 0  # What compactions have taken out, for the task budget.
@@ -110,6 +112,8 @@ class View(Struct):
         self.next_id = max(self.next_id, record.id + 1, *(note.id + 1 for note in notes))
         if isinstance(record, Reply | Spend):
             self.spending.add(record)
+        elif isinstance(record, Rewind) or (isinstance(record, Boundary) and record.undoes):
+            self.takebacks.append(record)
 
     def apply(self, record: Record, as_sent: bool = True) -> None:
         """`as_sent` is false where an undo means that a reply was made from another view than this."""

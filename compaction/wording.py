@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from compaction.blocks import Call, Foreign, Media, Text
+from compaction.blocks import Block, Call, Foreign, Media, Text
 from compaction.records import Message, Note, Prompt, Reply, Result
 
 Standing = Literal["handled", "current", "steering"]
@@ -93,6 +93,10 @@ def cleared_media(id: int, why: str) -> str:
     return f"[An image or PDF was removed here: {why}; {_way_back(id)}]"
 
 
+def set_aside(id: int, why: str) -> str:
+    return f"[Record {id} was removed from the context: {why}. Go on without it, or get at it another way.]"
+
+
 def gap(last: int) -> str:
     return (
         f"Steps up to record {last} were cut here to make room, and no notes were written on them. They did happen: "
@@ -116,7 +120,7 @@ def speaker(record: Message) -> str:
             return record.topic
 
 
-def describe(block: object) -> str:
+def describe(block: Block) -> str:
     """A block as plain text. Thinking is left out: quoting it to a model can get the request refused."""
     match block:
         case Text():
@@ -130,5 +134,5 @@ def describe(block: object) -> str:
     return ""
 
 
-def plain(blocks: tuple[object, ...]) -> str:
+def plain(blocks: tuple[Block, ...]) -> str:
     return "\n".join(filter(None, map(describe, blocks)))

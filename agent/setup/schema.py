@@ -77,7 +77,7 @@ class McpServer(_Table, frozen=True):
             raise ValueError("needs either a `command` or a `url`")
 
 
-class Settings(_Table, frozen=True, kw_only=True):
+class SettingsFile(_Table, frozen=True, kw_only=True):
     model: Annotated[_Filled, Meta(description="The model to use.")] = "claude-opus-5-6"
     effort: Annotated[
         Effort | None, Meta(description="How hard the model thinks; its own default if unset.")
@@ -104,6 +104,12 @@ class Settings(_Table, frozen=True, kw_only=True):
     provider: Annotated[
         Literal["anthropic", "bedrock", "vertex"], Meta(description="Whose service runs the model.")
     ] = "anthropic"
+    silence_seconds: Annotated[
+        Annotated[float, Meta(gt=0)] | None,
+        Meta(
+            description="Retry when the server sends nothing for this long: 90 for Claude, else 600, if unset."
+        ),
+    ] = None
     tools: Annotated[
         tuple[str, ...] | None, Meta(description="The built-in tools to offer; all if unset.")
     ] = None
@@ -125,3 +131,7 @@ class Settings(_Table, frozen=True, kw_only=True):
     compaction: Annotated[CompactionSettings, Meta(description="Changes to the policy's preset.")] = field(
         default_factory=CompactionSettings
     )
+
+
+class Settings(SettingsFile, frozen=True, kw_only=True):
+    from_flags: frozenset[str] = frozenset()  # These beat what a resumed conversation has stored.

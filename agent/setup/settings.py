@@ -29,7 +29,7 @@ async def load_settings(root: Path, flags: dict[str, Any]) -> Settings:
             merged[key] = _combine(key, merged[key], value) if key in merged else value
     preset = POLICIES[merged.get("policy", Settings().policy)]
     merged["compaction"] = msgspec.structs.asdict(preset) | merged.get("compaction", {})
-    return msgspec.convert(merged, Settings)
+    return msgspec.convert(merged | {"from_flags": set(layers[-1])}, Settings)
 
 
 def _given(values: Values) -> Values:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from agent.setup.schema import Settings
+from agent.setup.schema import SettingsFile
 
 Values = dict[str, Any]  # Some settings, in the shape of the TOML file.
 
@@ -18,9 +18,9 @@ class SettingsError(Exception):
 
 def validate(values: Values, origin: str) -> None:
     try:
-        msgspec.convert(values, Settings)
+        msgspec.convert(values, SettingsFile)
     except msgspec.ValidationError as error:
-        mistake = _mistake(values, inspect.type_info(Settings), "") or error
+        mistake = _mistake(values, inspect.type_info(SettingsFile), "") or error
         raise SettingsError(f"{origin}: {mistake}.") from None
 
 

@@ -10,7 +10,7 @@ from compaction.blocks import Block, Call, Media, Text
 from compaction.items import Item, replies_in, size_of, without_thinking
 from compaction.prices import WRITE_5M
 from compaction.records import Prompt, Replace, Reply, Result
-from compaction.situation import Proposal, Situation, counted
+from compaction.situation import Proposal, Situation
 from compaction.survivors import current_request, pinned_steps, replacement
 
 # Their output can be had again. A skill's, a sub-task's or a plan's cannot.
@@ -43,15 +43,6 @@ def microcompact(situation: Situation) -> Proposal | None:
     if not situation.collapses and situation.size > situation.folds_at and size_of(old) > situation.room // 4:
         return _clear(old, "the working set is full")
     return _when_it_pays(situation, old)
-
-
-def remove_media(items: Sequence[Item], why: str) -> Proposal | None:
-    edits = tuple(replacement(item, _without_media(item, why)) for item in items if item.has_media)
-    return (
-        Proposal("microcompact", why, edits, (f"media in {counted(len(edits), 'message')}",))
-        if edits
-        else None
-    )
 
 
 def cleared(item: Item) -> Replace:
@@ -105,7 +96,7 @@ def _is_bulk(item: Item) -> bool:
 
 def _clear(items: Sequence[Item], trigger: str, required: bool = True) -> Proposal | None:
     edits = tuple(
-        replacement(item, _without_media(item, "to save room"))
+        replacement(item, without_media(item, "to save room"))
         if isinstance(item.record, Prompt)
         else cleared(item)
         for item in items
@@ -133,7 +124,7 @@ def _slimmed(id: int, block: Block) -> Block:
     return replace(block, input=block.input | slim)
 
 
-def _without_media(item: Item, why: str) -> list[Block]:
+def without_media(item: Item, why: str) -> list[Block]:
     return [
         Text(wording.cleared_media(item.id, why)) if isinstance(block, Media) else block
         for block in item.blocks

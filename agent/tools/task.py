@@ -1,0 +1,63 @@
+from collections.abc import Callable
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from agent.conversation import Conversation
+from agent.events import Emit, Event, Notice, Question, Recorded, Retrying, ToolStarted
+from agent.loop import Loop
+from compaction.blocks import Text
+from compaction.records import Prompt, Reply, Spend
+from tools.base import Context, Output, Tool, ToolError
+from tools.workspace import Workspace
+
+
+class TaskArguments(Struct):
+    prompt: Annotated[
+        str, Meta(pattern=r"\S", description="The whole task: it sees nothing of this conversation")
+    ]
+    description: Annotated[str, Meta(description="3 to 5 words")] = ""
+
+
+class Task(Tool[TaskArguments]):
+    name = "Task"
+    description = (
+        "Hand a self-contained job, such as a wide search, to a sub-agent with its own context. "
+        "Only its report comes back. Several in one reply run at once."
+    )
+    arguments = TaskArguments
+    parallel = True
+
+    def __init__(self, conversation: Conversation, start: Callable[[Emit], Loop]) -> None:
+        self._conversation, self._start = conversation, start
+
+    def subject(self, args: TaskArguments, workspace: Workspace) -> str:
+        return args.description or args.prompt[:60]
+
+    async def run(self, args: TaskArguments, context: Context) -> Output:
+        def relay(event: Event) -> None:
+            match event:
+                case Recorded(Reply() | Spend() as billed):
+                    spend = Spend(
+                        purpose="sub-task", model=billed.model, usage=billed.usage, dollars=billed.dollars
+                    )
+                    self._conversation.append(spend)
+                case Question():
+                    self._conversation.emit(replace(event, asker=self.subject(args, context.workspace)))
+                case ToolStarted():
+                    context.progress(f"{event.tool} {' '.join(event.subject[:200].split())}\n")
+                case Notice(text) | Retrying(text):
+                    context.progress(f"{text}\n")
+
+        loop = self._start(relay)
+        loop.workspace.cwd = context.workspace.cwd
+        loop.inbox.append(Prompt(blocks=(Text(args.prompt),)))
+        try:
+            ended = await loop.turn()
+        finally:
+            await loop.close()
+        if ended.reason != "done":
+            raise ToolError(f"The sub-task stopped early: {ended.text}")
+        dollars = loop.conversation.view.spending.dollars
+        return Output(ended.text, f"{ended.steps} steps" + (f" · ${dollars:.2f}" if dollars else ""))

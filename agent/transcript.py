@@ -1,0 +1,160 @@
+"""A conversation's JSONL file: appended to by one process, and read from either end or by id."""
+
+import contextlib
+import fcntl
+import os
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from compaction.records import FORMAT_VERSION, Record
+
+_decode = msgspec.json.Decoder(Record).decode
+_CHUNK = 1 << 16
+_LARGEST_CHUNK = 1 << 22
+
+
+class TranscriptError(Exception):
+    """One sentence for the user."""
+
+
+class _Versioned(Struct):
+    version: int = 0
+
+
+class Appender:
+    """Holds the file's lock, which the system lets go of however the process ends."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            for folder in reversed([folder for folder in path.parents if not folder.exists()]):
+                folder.mkdir(mode=0o700, exist_ok=True)
+            self._file = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise TranscriptError(f"The transcript {path} cannot be opened: {error.strerror}.") from None
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._file)
+            raise TranscriptError(
+                f"Conversation {path.stem} is open in another Foldline. Close it there, or add --fork-session."
+            ) from None
+        self.size = os.fstat(self._file).st_size
+        self._torn = self.size > 0 and os.pread(self._file, 1, self.size - 1) != b"\n"
+
+    def append(self, lines: bytes) -> None:
+        """All or nothing. It blocks for microseconds, and in return no cancellation can fall inside it."""
+        data = b"\n" + lines if self._torn else lines
+        try:
+            written = 0
+            while written < len(data):
+                written += os.write(self._file, data[written:])
+        except OSError as error:
+            self._torn = True
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._file, self.size)
+            raise TranscriptError(
+                f"Stopped, so that no work goes unrecorded: {self._path} cannot be written ({error.strerror})."
+            ) from None
+        self.size += len(data)
+        self._torn = False
+
+    def close(self) -> None:
+        os.close(self._file)
+
+
+def parse(line: bytes) -> Record | None:
+    """None for a damaged line. A crash can leave NUL bytes in front of a whole one."""
+    try:
+        record: Record = _decode(line.lstrip(b"\0").removeprefix(BOM_UTF8))
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+    return record if record.id > 0 else None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """These calls block, so their callers run them in a thread."""
+
+    path: Path
+
+    def check_version(self) -> None:
+        with self.path.open("rb") as file, contextlib.suppress(ValueError, msgspec.DecodeError):
+            version = msgspec.json.decode(file.readline().removeprefix(BOM_UTF8), type=_Versioned).version
+            if version > FORMAT_VERSION:
+                raise TranscriptError(
+                    f"{self.path} is in transcript format {version}, and this Foldline reads up to format "
+                    f"{FORMAT_VERSION}. Upgrade Foldline to open it."
+                )
+
+    def forwards(self, offset: int = 0, damaged: list[int] | None = None) -> Iterator[Record]:
+        """`damaged` collects the offsets of lines that are not whole records, or that repeat one."""
+        seen: set[int] = set()
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            for line in file:
+                record = parse(line)
+                fresh = record is not None and record.id not in seen
+                if damaged is not None and (not fresh or line[0] == 0) and not line.isspace():
+                    damaged.append(offset)
+                if record and fresh:
+                    seen.add(record.id)
+                    yield record
+                offset += len(line)
+
+    def backwards(self, before: int | None = None, containing: bytes = b"") -> Iterator[Record]:
+        """Newest first. `containing` is lower case, and spares the decoding of lines without it."""
+        with self.path.open("rb") as file:
+            end = file.seek(0, os.SEEK_END) if before is None else _offset_of(file, before)
+            for chunk in _whole_lines_backwards(file, end):
+                if containing in chunk.lower():
+                    lines = (line for line in reversed(chunk.split(b"\n")) if containing in line.lower())
+                    yield from filter(None, map(parse, lines))
+
+    def since(self, id: int) -> Iterator[Record]:
+        with self.path.open("rb") as file:
+            offset = _offset_of(file, id)
+        return self.forwards(offset)
+
+    def line_number(self, offset: int) -> int:
+        with self.path.open("rb") as file:
+            chunks = (file.read(min(_LARGEST_CHUNK, left)) for left in range(offset, 0, -_LARGEST_CHUNK))
+            return 1 + sum(chunk.count(b"\n") for chunk in chunks)
+
+
+def _offset_of(file: BinaryIO, id: int) -> int:
+    """Where the first record with at least this id starts. Ids rise, so the file is its own index."""
+
+    def record_from(offset: int) -> tuple[int, int | None]:
+        file.seek(max(0, offset - 1))
+        if offset:
+            file.readline()
+        start = file.tell()
+        return start, next((record.id for record in map(parse, file) if record), None)
+
+    low, high = 0, file.seek(0, os.SEEK_END)
+    while low < high:
+        middle = (low + high) // 2
+        start, found = record_from(middle)
+        low, high = (low, middle) if found is None or found >= id else (start + 1, high)
+    return record_from(low)[0]
+
+
+def _whole_lines_backwards(file: BinaryIO, end: int) -> Iterator[bytes]:
+    """In growing chunks, so that the newest page is cheap and a whole search is too."""
+    size = _CHUNK
+    while end:
+        start = file.seek(max(0, end - size))
+        chunk = file.read(end - start)
+        first = chunk.find(b"\n", 0, -1) + 1 if start else 0
+        if start and not first:  # One line is longer than the chunk.
+            size *= 2
+            continue
+        yield chunk[first:]
+        end, size = start + first, min(size * 2, _LARGEST_CHUNK)

@@ -1,0 +1,66 @@
+"""The user's own edits, as layers: they go through the same policy and invariants as any other."""
+
+from msgspec.structs import replace
+
+from compaction import invariants
+from compaction.items import Item, blocks_of, count_as, without_thinking
+from compaction.layers.microcompact import cleared
+from compaction.policy import uncached
+from compaction.records import Boundary, Fold, Note, Restore, Unthink
+from compaction.situation import Layer, Proposal, Situation
+from compaction.survivors import Folding, fold
+from compaction.view import View
+
+_BY_HAND = "you asked"
+
+
+def drop(item: Item) -> Layer:
+    edit = cleared(item)
+    return lambda situation: Proposal("drop", _BY_HAND, (edit,), (f"record {item.id}",))
+
+
+def restore(item: Item) -> Layer:
+    return lambda situation: Proposal(
+        "restore", _BY_HAND, (Restore(item.id),), (f"record {item.id} is back",)
+    )
+
+
+def is_altered(item: Item) -> bool:
+    return item.state == "cleared" and item.blocks != without_thinking(blocks_of(item.record))
+
+
+def collapse(start: int, stop: int, summary: str) -> Layer:
+    return lambda situation: fold(situation, Folding("collapse", _BY_HAND, start, stop, summary))
+
+
+def rewrite_summary(item: Item, text: str) -> Layer:
+    def layer(situation: Situation) -> Proposal:
+        note = Note(id=situation.view.next_id, at=situation.now, topic="summary", text=text)
+        note = replace(note, tokens=count_as(note, blocks_of(note)))
+        return Proposal("edit", _BY_HAND, (Fold((item.id,), (note,)),), (f"summary {item.id} was rewritten",))
+
+    return layer
+
+
+def undo(situation: Situation, boundary: int, restored: View) -> Boundary:
+    """`restored` is the view without that boundary. Thinking that was written since is bound to the other one."""
+    live = situation.view
+    stale = invariants.stale_thinking(live.items, restored.items) if situation.binds_thinking else ()
+    edits = (Unthink(stale),) if stale else ()
+    after = restored.edited(edits)
+    after.cache = replace(live.cache)
+    after.cache.changed_at(invariants.first_difference(live.items, after.items))
+    present = {item.id for item in live.items}
+    back = [item.id for item in after.items if item.id not in present]
+    return Boundary(
+        layers=("undo",),
+        trigger=_BY_HAND,
+        edits=edits,
+        first=min(back, default=0),
+        last=max(back, default=0),
+        tokens_before=live.size,
+        tokens_after=after.size,
+        tokens_rewritten=uncached(after, situation.now),
+        changes=(f"boundary {boundary} and any after it were undone",),
+        undoes=boundary,
+    )
