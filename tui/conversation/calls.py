@@ -77,10 +77,6 @@ class Finished(_Call):
     def foldable(self) -> bool:
         return bool(self.text)
 
-    @property
-    def hidden(self) -> bool:
-        return self.state not in ("verbatim", "on disk")
-
     def stamp(self) -> Hashable:
         return self.open, self.state, self.size
 

@@ -25,6 +25,7 @@ class Entry:
     open: bool = False
     language: str = ""  # That of its code.
     state: State | None = "verbatim"  # How the model sees the record now; None if it does not.
+    beside_calls: bool = False  # Clearing its reply takes only the calls' arguments.
 
     terse: ClassVar[bool] = False  # One-row entries that are terse need no gap between them.
     sent: ClassVar[bool] = True  # Its record is a message, which the model may cease to see.
@@ -35,7 +36,7 @@ class Entry:
 
     @property
     def hidden(self) -> bool:
-        return self.state is None
+        return self.state is None or (self.state == "cleared" and not self.beside_calls)
 
     @property
     def clock(self) -> int | None:

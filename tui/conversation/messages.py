@@ -35,8 +35,8 @@ class Said(Entry):
             rows.append(Line(more(f"{size} in all"), fill="band"))
         else:
             rows = self.whole(width - 3, fill="band")
-        if self.state not in ("verbatim", None):
-            rows.append(Line((("(the model sees only part of this)", "muted italic"),), fill="band"))
+        if self.state == "cleared":
+            rows.append(Line((("(shortened or removed for the model)", "muted italic"),), fill="band"))
         return indent(rows, ("› ", "band bold primary"), ("  ", "band"))
 
 

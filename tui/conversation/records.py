@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import PurePath
 
-from compaction.blocks import Block, Foreign, Media, Text, Thinking, text_of
+from compaction.blocks import Block, Foreign, Media, Text, Thinking, calls_in, text_of
 from compaction.records import Boundary, Note, Prompt, Record, Reply, Result, Rewind
 from tui.conversation.calls import SHORT_BODY, Change, Finished, Shell, Todos
 from tui.conversation.divider import Divider
@@ -43,13 +43,13 @@ def _with_media(text: str, blocks: Iterable[Block]) -> str:
 
 def _reply(reply: Reply) -> list[Entry]:
     entries: list[Entry] = []
-    whole = text_of(reply.blocks)
+    whole, beside_calls = text_of(reply.blocks), bool(calls_in(reply.blocks))
     for kind, run in groupby(reply.blocks, type):
         blocks = list(run)
         # Citations divide a sentence between blocks, so neighbours are joined as they streamed.
         text = "".join(block.text for block in blocks if isinstance(block, Text | Thinking))
         if kind is Text:
-            entries += [replace(piece, reply=whole) for piece in pieces_of(text)]
+            entries += [replace(piece, reply=whole, beside_calls=beside_calls) for piece in pieces_of(text)]
         elif text.strip():
             entries.append(Thought(text.strip()))
         entries += [Aside(_describe(block)) for block in blocks if isinstance(block, Foreign)]
@@ -84,9 +84,9 @@ def _result(result: Result) -> Entry:
 
 
 def _shell(note: Note) -> Entry:
-    command, _, output = note.text.rstrip().partition("\n")
+    command, _, output = note.text.removeprefix("$ ").rstrip().partition("\n")
     return Shell(
-        note.text, open=_is_short(output), tool="!", subject=command, output=output, size=note.tokens
+        note.text, open=_is_short(output), tool="Shell", subject=command, output=output, size=note.tokens
     )
 
 

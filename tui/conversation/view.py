@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 
 from agent.events import Event, Notice, TurnStarted
 from compaction.records import State
+from tui.conversation.calls import Finished
 from tui.conversation.divider import HIDDEN_MARK
 from tui.conversation.entry import Entry, plain
 from tui.conversation.feed import Feed, Page
@@ -20,6 +21,9 @@ from tui.conversation.pieces import Piece, pieces_of
 from tui.conversation.scroller import Row, Scroller
 from tui.conversation.search import Match, Query
 from tui.screens.reader import Reader
+
+StateOf = Callable[[int], State | None]
+SizeOf = Callable[[int], int | None]
 
 _FETCH_WITHIN = 60  # Older records are fetched when fewer entries than this are above the screen.
 _SEARCH_STRIDE = 100  # Entries that a search reads before it lets a frame through.
@@ -39,7 +43,8 @@ class ConversationView(Scroller):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._feed = Feed(self.flow)
-        self._state_of: Callable[[int], State | None] = lambda record: "verbatim"
+        self._state_of: StateOf = lambda record: "verbatim"
+        self._size_of: SizeOf = lambda record: None
         self._fetching = asyncio.Lock()
         self._cursor: int | None = None  # The serial of the entry that Enter opens.
         self._query: Query | None = None
@@ -49,10 +54,13 @@ class ConversationView(Scroller):
 
     # What is shown
 
-    async def attach(self, page: Page, state_of: Callable[[int], State | None]) -> None:
-        """Clears, and shows the end of another conversation."""
+    async def attach(self, page: Page, state_of: StateOf, size_of: SizeOf = lambda record: None) -> None:
+        """Clears, and shows the end of another conversation.
+
+        A result is shown at the size that `size_of` gives it, which is the gauge's, or else at its own count.
+        """
         self.flow = Flow(self.lay_out)
-        self._feed, self._state_of = Feed(self.flow, page), state_of
+        self._feed, self._state_of, self._size_of = Feed(self.flow, page), state_of, size_of
         self._cursor = self._query = self._found = None
         self._layouts.clear()
         await self._fetch_older()
@@ -79,6 +87,8 @@ class ConversationView(Scroller):
     def lay_out(self, entry: Entry) -> list[Line]:
         if entry.record and entry.sent:
             entry.state = self._state_of(entry.record)
+        if isinstance(entry, Finished):
+            entry.size = self._size_of(entry.record) or entry.size
         return super().lay_out(entry)
 
     def draw(self) -> None:

@@ -40,7 +40,7 @@ class ContextScreen(ModalScreen[None]):
         }
         #keys { max-height: 3; }
         &.-wide #preview { display: block; }
-        &.-tall #pictures { height: 12; margin-bottom: 1; }
+        &.-tall #pictures { height: 12; margin: 1 0; }
         &.-short #pictures { display: none; }
     }
     """
@@ -68,15 +68,24 @@ class ContextScreen(ModalScreen[None]):
         self._agent = agent
         self._list = ItemList()
         self._chart = Chart()
-        self._charted = -1  # The size of the context when the chart was last fetched.
+        self._heading = Static(id="heading")
+        self._breakdown = Static(id="breakdown")
+        self._preview = Static(id="preview")
+        self._frame = Horizontal(self._list, self._preview, id="items")
+        self._footer = Static(id="keys")
+        self._chart_is_stale = False
         self._drafts: dict[int, str] = {}  # Summaries that were edited and not saved.
         self._changing = False
 
     def compose(self) -> ComposeResult:
-        yield Static(id="heading")
-        yield Horizontal(self._chart, Static(id="breakdown"), id="pictures")
-        yield Horizontal(self._list, Static(id="preview"), id="items")
-        yield Static(id="keys")
+        yield self._heading
+        yield Horizontal(self._chart, self._breakdown, id="pictures")
+        yield self._frame
+        yield self._footer
+
+    @property
+    def _is_open(self) -> bool:
+        return self in self.app.screen_stack
 
     def on_mount(self) -> None:
         self._update()
@@ -94,30 +103,31 @@ class ContextScreen(ModalScreen[None]):
             ),
             (" · summarising" * gauge.summarising, "$accent"),
         )
-        self._put("#heading", heading)
-        self._put("#breakdown", breakdown(gauge))
+        self._heading.update(heading)
+        self._breakdown.update(breakdown(gauge))
         if entries != self._list.entries:
             self._list.show_entries(entries)
-        if gauge.tokens != self._charted and not any(worker.node is self for worker in self.workers):
-            self._charted = gauge.tokens
+            self._chart_is_stale = True
+        if self._chart_is_stale and not any(worker.node is self for worker in self.workers):
+            self._chart_is_stale = False
             self._fetch_chart()
 
     @work
     async def _fetch_chart(self) -> None:
-        self._chart.show(await self._agent.history.chart())
-
-    def _put(self, selector: str, content: Content) -> None:
-        self.query_one(selector, Static).update(content)
+        try:
+            self._chart.show(await self._agent.history.chart())
+        except OSError as error:
+            self._tell(f"Could not read the transcript for the chart: {error}", "$warning")
 
     def on_item_list_moved(self) -> None:
-        items, frame = self._list, self.query_one("#items")
+        items, frame = self._list, self._frame
         if not items.entries:
             return
-        frame.border_title = "The next request"
-        frame.border_subtitle = f"{items.index + 1:,} of {len(items.entries):,}"
-        self._put("#preview", Content(printable(self._read()[:_PREVIEW_CHARACTERS]).expandtabs(4)))
+        frame.border_title = " The next request "
+        frame.border_subtitle = f" {items.index + 1:,} of {len(items.entries):,} "
+        self._preview.update(Content(printable(self._read()[:_PREVIEW_CHARACTERS]).expandtabs(4)))
         if not self._changing:
-            self._put("#keys", self._keys())
+            self._footer.update(self._keys())
 
     def _read(self) -> str:
         try:
@@ -226,18 +236,20 @@ class ContextScreen(ModalScreen[None]):
         try:
             effect = await context.preview(action)
             if self.is_active and await self.app.push_screen_wait(Confirm(question, effect)):
-                self._tell("Working on it… esc closes this screen, and the change goes on.", "$accent")
+                self._tell(
+                    "Working… it waits for any step under way, and goes on if you close this.", "$accent"
+                )
                 await context.perform(action)
-                if self.is_attached:
-                    self._update()
-                    self._put("#keys", self._keys())
+            if self._is_open:
+                self._update()
+                self._footer.update(self._keys())
         except Refused as refusal:
             self._tell(str(refusal), "$warning")
         finally:
             self._changing = False
 
     def _tell(self, text: str, style: str) -> None:
-        if self.is_attached:
-            self._put("#keys", Content.styled(printable(text), style))
+        if self._is_open:
+            self._footer.update(Content.styled(printable(text), style))
         else:
             self.app.notify(printable(text), severity="warning", markup=False)

@@ -22,7 +22,7 @@ class ItemList(Menu):
 
     def __init__(self) -> None:
         super().__init__(height=1)
-        self.entries: Sequence[Entry] = ()
+        self.entries: Sequence[Entry] = []
         self.anchor_id: int | None = None  # Where the range that is being chosen starts.
 
     @property

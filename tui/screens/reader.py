@@ -15,10 +15,10 @@ from tui.text import printable
 
 class Reader(ModalScreen[None]):
     DEFAULT_CSS = """
-    Reader { align: center middle; }
+    Reader { align: center middle; background: $background 70%; }
     Reader Scroller {
         width: 100%; max-width: 132; height: 100%; margin: 1 2;
-        background: $surface;
+        background: $background;
         border: round $primary;
         border-title-style: bold;
         border-subtitle-color: $text-muted;

@@ -32,6 +32,7 @@ class Stage(App):
         super().__init__()
         self.records = [replace(record, id=number) for number, record in enumerate(records, 1)]
         self.states = {}
+        self.sizes = {}
         self.fetched = 0
         self.view = ConversationView()
 
@@ -45,7 +46,7 @@ class Stage(App):
         return records
 
     async def attach(self):
-        await self.view.attach(self.page, lambda record: self.states.get(record, "verbatim"))
+        await self.view.attach(self.page, lambda record: self.states.get(record, "verbatim"), self.sizes.get)
 
     def record(self, *records):
         for record in records:

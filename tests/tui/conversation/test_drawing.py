@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from agent.events import Discarded, Notice, Retrying, Streamed, ToolProgress, ToolStarted, TurnEnded
-from compaction.blocks import Foreign, Thinking
+from compaction.blocks import Call, Foreign, Thinking
 from compaction.records import Boundary, Fold, Note, Rewind, Settled, Todo, Usage
 from tests.tui.conversation.stage import prompt, reply, result, staged
 from tui.screens.reader import Reader
@@ -146,6 +146,25 @@ async def test_what_the_model_no_longer_sees_is_marked_without_colour(monkeypatc
         stage.states = {1: None, 2: "cleared"}
         gone, cleared, kept = (row for row in await stage.rows() if row.strip("┆"))
         assert (gone, cleared[0], cleared.split()[-1], kept) == ("┆› gone", "┆", "cleared", " › kept")
+
+
+async def test_clearing_a_reply_hides_its_words_unless_it_only_slims_its_calls():
+    async with staged(reply("dropped"), reply("kept", Call("call", "Write", {}))) as stage:
+        stage.states = {1: "cleared", 2: "cleared"}
+        assert await stage.shown() == "┆  dropped\n┆\n   kept"
+
+
+async def test_a_result_takes_the_size_that_the_gauge_gives_it():
+    async with staged(result("x", tokens=2_000)) as stage:
+        stage.sizes[1] = 3_100
+        assert (await stage.shown()).endswith("3.1k")
+
+
+async def test_the_output_of_the_users_own_command_is_open():
+    async with staged() as stage:
+        stage.view.handle(ToolStarted("shell", "Bash", "ls"))
+        stage.record(Note(topic="shell", text="$ ls\na.py\n"))
+        assert await stage.shown() == " ● Shell  ls ▾\n   │ a.py"
 
 
 async def test_colours_follow_the_theme():
