@@ -18,6 +18,9 @@ Arguments = TypeVar("Arguments")
 class ToolError(Exception):
     """The call failed. The message goes to the model, and says what to do next."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(valid(message))  # It may quote a file name that is not text.
+
 
 class Access(Struct, frozen=True, kw_only=True):
     """What a call would touch. One that names nothing is free, unless a rule says otherwise."""

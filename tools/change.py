@@ -12,7 +12,7 @@ from tools import backups
 from tools.base import Access, Context, Output, Tool, ToolError, Touched
 from tools.diffs import Diff, unified
 from tools.document import Document
-from tools.files import changed_outside, editable_bytes, explained, real, replace_content, stamp_for
+from tools.files import changed_outside, editable_bytes, explained, known_as, replace_content, stamp_for
 from tools.workspace import Workspace
 
 MAX_SHOWN_DIFF_CHARACTERS = 100_000  # After the change. The dialog before it shows all.
@@ -64,7 +64,7 @@ class FileChanger(Tool[Arguments]):
         return Output(revision.report, f"+{diff.added} −{diff.removed}", diff=shown, file=touched)
 
     def _plan(self, args: Arguments, workspace: Workspace) -> _Plan:
-        path = real(workspace.locate(args.file_path))
+        path = known_as(workspace.locate(args.file_path))
         with explained("change", path):
             before = editable_bytes(path)
         if before is not None:

@@ -1,5 +1,6 @@
 """Which lines differ, in time that stays bounded however large the change."""
 
+import io
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -58,8 +59,10 @@ def unified(name: str, before: str, after: str) -> Diff:
 
 
 def _lines(text: str) -> list[str]:
-    *whole, last = text.split("\n")
-    return [f"{line}\n" for line in whole] + ([f"{last}\n\\ No newline at end of file\n"] if last else [])
+    lines = io.StringIO(text, newline="\n").readlines()
+    if lines and not text.endswith("\n"):
+        lines[-1] += "\n\\ No newline at end of file\n"
+    return lines
 
 
 def _hunks(changes: list[Difference]) -> Iterator[list[Difference]]:

@@ -44,6 +44,7 @@ class Document:
             raise ToolError(
                 f"The file is not valid {self._encoding}, so it cannot be edited. Use Bash."
             ) from None
+        self._is_lf = "\r" not in shown
         self.text = with_lf(shown)
 
     def replaced(self, starts: Iterable[int], old: str, new: str) -> bytes:
@@ -92,11 +93,11 @@ class Document:
 
     def _ending(self, line: str, offset: int) -> str:
         """That of `line`, or of the line that goes on at `offset` where `line` is only a part of it."""
+        if self._is_lf:
+            return "\n"
         if own := _ENDING.search(line[-2:]):
             return own.group()
         offsets = self._ending_offsets
-        if not offsets:
-            return "\n"
         start = offsets[min(bisect_left(offsets, offset), len(offsets) - 1)]  # The last line may have none.
         return "\r\n" if self._raw.startswith("\r\n", start) else self._raw[start]
 

@@ -25,6 +25,14 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(_checked(path)))
 
 
+def known_as(path: Path) -> Path:
+    """The name under which a file is stamped and recorded."""
+    target = real(path)
+    if valid(str(target)) != str(target):
+        raise ToolError(f"The name {target} is not valid UTF-8. Use Bash, or rename it.")
+    return target
+
+
 def reading(path: Path) -> Access:
     return Access(reads=path, preview=valid(_checked(path)))
 

@@ -88,7 +88,7 @@ def _options(args: GrepArguments) -> list[str]:
         *["--null"] * (args.output_mode != "files_with_matches"),
         *["--ignore-case"] * args.ignore_case,
         *["--multiline", "--multiline-dotall"] * args.multiline,
-        *[f"--type={args.type}"] * bool(args.type),
+        *["--type", args.type] * bool(args.type),
         f"--after-context={args.after or args.around}",
         f"--before-context={args.before or args.around}",
         f"--max-columns={MAX_LINE_BYTES}",

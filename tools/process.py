@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import signal
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
@@ -41,8 +42,10 @@ class Child(asyncio.SubprocessProtocol):
 
     @property
     def alive(self) -> bool:
-        """Whether it, or anything in its group, still runs."""
-        return _signal(self._transport.get_pid(), 0)
+        """Whether it, or anything that it started, still runs."""
+        pid = self._transport.get_pid()
+        may_be = not self._drained.is_set() or _signal(pid, 0)  # Seldom, and the full answer is slower.
+        return may_be and bool(_groups_in(pid))
 
     @property
     def code(self) -> int:
@@ -56,7 +59,8 @@ class Child(asyncio.SubprocessProtocol):
         await _briefly(self._drained, DRAIN_SECONDS)
 
     async def end(self) -> None:
-        groups = _groups_in(self._transport.get_pid())
+        pid = self._transport.get_pid()
+        groups = {pid, *_groups_in(pid)}
         try:
             for group in groups:
                 _signal(group, signal.SIGTERM)
@@ -141,12 +145,16 @@ async def _briefly(event: asyncio.Event, seconds: float) -> None:
 
 
 def _groups_in(session: int) -> set[int]:
-    """`timeout` and `set -m` make groups of their own. Where there is a /proc, they can be found."""
-    groups = {session}
+    """Those that still run. `timeout` and `set -m` make groups of their own, which only /proc shows."""
+    if sys.platform != "linux":
+        return {session} if _signal(session, 0) else set()
+    groups = set()
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             if os.getsid(int(entry.name)) == session:
-                groups.add(os.getpgid(int(entry.name)))
+                state, _, group, *_ = (entry / "stat").read_bytes().rpartition(b")")[2].split()
+                if state != b"Z":  # In a container, nothing may ever reap an orphan.
+                    groups.add(int(group))
     return groups
 
 

@@ -12,7 +12,7 @@ from tools import media
 from tools.base import Access, Context, Output, Tool, ToolError, Touched
 from tools.change import FileArguments
 from tools.document import mark_and_encoding
-from tools.files import explained, open_stamped, reading, real
+from tools.files import explained, known_as, open_stamped, reading
 from tools.text import REPLACEMENT, count, valid
 from tools.workspace import Workspace
 
@@ -51,7 +51,7 @@ class Read(Tool[ReadArguments]):
 
 
 def _read(args: ReadArguments, workspace: Workspace) -> tuple[Output, Touched]:
-    path = real(workspace.locate(args.file_path))
+    path = known_as(workspace.locate(args.file_path))
     with explained("read", path):
         file, stamp = open_stamped(path)
         with file:

@@ -1,5 +1,6 @@
 """Where a search looks: what Grep and Glob share."""
 
+import os
 import stat
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -15,7 +16,6 @@ from tools.workspace import Workspace
 MAX_COLLECTED_RESULTS = 5_000  # The search stops here.
 
 _SKIPPED = "[Ignored files were skipped; include_ignored searches them.]"
-_IGNORE_SOURCES = (".git", ".ignore", ".rgignore")
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,19 @@ class Scope:
     async def search(
         self, options: list[str], workspace: Workspace, select: Callable[[list[str]], Iterable[str]]
     ) -> list[str]:
-        """`select` still has to apply `matcher`, as a `!` in a .gitignore outranks the glob."""
+        """`select` still has to apply `matcher`, as a `!` in a .gitignore can let other files in."""
         arguments, rules = [*options, *["--no-ignore"] * self.include_ignored], ""
+        if not any(map(_has_ignore_rules, real(self.path).parents)):
+            arguments.append(
+                "--no-ignore-parent"
+            )  # It changes no result here, and saves a fifth of the time.
+        # As --glob, a pattern would outrank .gitignore. As a file type or an ignore file, it does not.
+        name = self.glob.removeprefix("**/")
         if self.glob.startswith("!"):
             arguments.append(f"--glob={self.glob}")
+        elif name != self.glob and not {"/", ":"} & set(name) and "--type" not in options:
+            arguments += ["--type=wanted", *(f"--type-add=wanted:{one}" for one in alternatives(name))]
         elif self.glob:
-            # As --glob, it would outrank .gitignore. As an ignore file, it ranks lowest.
             arguments.append("--ignore-file=/dev/stdin")
             rules = "*\n!*/\n" + "".join(f"!/{pattern}\n" for pattern in alternatives(self.glob))
         return await ripgrep.search(
@@ -74,9 +81,13 @@ class Scope:
             total = f"over {MAX_COLLECTED_RESULTS:,}" if found > MAX_COLLECTED_RESULTS else f"{found:,}"
             notes.append(f"[{shown:,} of {total} shown. {advice}]")
         folders = (self.path, *self.path.parents) if in_folder and not self.include_ignored else ()
-        if any((folder / name).exists() for folder in folders for name in _IGNORE_SOURCES):
+        if any(map(_has_ignore_rules, folders)):
             notes.append(_SKIPPED)
         return notes
+
+
+def _has_ignore_rules(folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in (".git", ".jj", ".ignore", ".rgignore"))
 
 
 def lead(folder: Path, workspace: Workspace) -> str:

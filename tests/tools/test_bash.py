@@ -25,6 +25,11 @@ async def test_both_streams_come_in_order_with_the_exit_code(call):
     assert output.brief.startswith("exit 3 · ")
 
 
+async def test_helpers_that_have_ended_are_not_taken_for_a_job(call, workspace):
+    await call("Bash", command="diff <(echo a) <(echo a); yes | head -1; (true &); sleep 0.05")
+    assert workspace.jobs.running() == []
+
+
 async def test_a_syntax_error_is_shown(call):
     assert "syntax error" in (await call("Bash", command="echo (")).text
 

@@ -77,6 +77,7 @@ async def test_the_end_of_a_huge_log_is_read_in_little_memory(call, make):
         ({"file_path": "pipe"}, "pipe, socket or device"),
         ({"file_path": "/dev/zero"}, "pipe, socket or device"),
         ({"file_path": "loop"}, "symbolic links"),
+        ({"file_path": "odd"}, "caf\ufffd is not valid UTF-8"),
         ({"file_path": "binary"}, "is binary"),
         ({"file_path": "a\0b"}, "NUL"),
         ({"file_path": "x" * 5000}, "too long"),
@@ -91,6 +92,7 @@ async def test_the_end_of_a_huge_log_is_read_in_little_memory(call, make):
 async def test_what_cannot_be_read_is_explained(call, make, root, arguments, complaint):
     os.mkfifo(root / "pipe")
     (root / "loop").symlink_to("loop")
+    (root / "odd").symlink_to(os.fsdecode(b"caf\xe9"))
     make("binary", b"\x7fELF\0\0")
     make("two", "a\nb\n")
     make("fake.png", "<html>404</html>")

@@ -70,6 +70,13 @@ async def test_grep(call, make, options, text):
     assert (await call("Grep", **options)).text == text
 
 
+async def test_a_subfolder_heeds_the_ignore_rules_above_it(call, make, repository):
+    make("src/y.log", "marker")
+    make("src/.gitignore", "!b.py")
+    assert (await call("Glob", pattern="*/*.ts", path="src")).text == f"src/x/c.ts\n{SKIPPED}"
+    assert (await call("Grep", pattern="marker", path="src", glob="*.log")).empty
+
+
 async def test_finding_nothing_is_not_an_error(call):
     output = await call("Grep", pattern="absent")
     assert output.empty and not output.is_error

@@ -179,29 +179,29 @@ class Permissions:
             yield Verdict("ask", "It names too many files to check against rules.")
             whole.redirects = script.redirects = []
         yield from self._guard_command(command, whole, folders or [cwd])
-        if any(map(commands.hides_program, script.commands)) and self._restriction(
-            lambda rule: rule.names("Bash")
-        ):
+        hides_program = any(map(commands.hides_program, script.commands))
+        if hides_program and self._restriction(lambda rule: rule.names("Bash")):
             yield Verdict("ask", "Rules restrict some commands, and this one does not say what it runs.")
         if self.mode == "plan" and (script.obscure or not all(map(commands.only_looks, script.commands))):
             yield Verdict("ask", "Plan mode is on, and this command may change things.")
-        if allows_all or self._allowed(
-            lambda rule: rule.names("Bash") and rule.pattern == command and "*" not in command
-        ):
-            return
+        is_spelt_out = "*" not in command and f"Bash({command})" in self.allow
+        if not (allows_all or is_spelt_out):
+            yield from self._judge_parts(script, folders)
+
+    def _judge_parts(self, script: Script, folders: list[Path] | None) -> Iterator[Verdict]:
         if script.obscure or not (script.commands or script.redirects):
             yield Verdict("ask", "Its syntax is too intricate to check against rules.")
         for words in script.commands:
             yield self._judge_part(words, folders)
-        for redirect in dict.fromkeys(script.redirects):
-            if redirect.target.value in _STREAMS:
-                continue
+        for redirect in _to_files(script.redirects):
             if not redirect.target.literal or folders is None:
                 yield Verdict("ask", f"It redirects to {redirect.target.source}, which could be any file.")
             for path in _places(redirect.target, folders or []):
                 yield self._judge_path(_tool_for(redirect), path, redirect.writes)
 
     def _guard_command(self, command: str, whole: Script, folders: list[Path]) -> Iterator[Verdict]:
+        """What no allow rule and no mode can override."""
+
         def matching(texts: Iterable[str]) -> Verdict | None:
             known = set(texts) if self.deny or self.ask else ()
             return self._restriction(
@@ -209,10 +209,8 @@ class Permissions:
             )
 
         def guards(redirects: list[Redirect]) -> Iterator[Verdict]:
-            for redirect in dict.fromkeys(redirects):
-                for path in (
-                    _places(redirect.target, folders) if redirect.target.value not in _STREAMS else ()
-                ):
+            for redirect in _to_files(redirects):
+                for path in _places(redirect.target, folders):
                     if guard := self._guard_path(_tool_for(redirect), path, real(path), redirect.writes):
                         yield guard
 
@@ -220,10 +218,8 @@ class Permissions:
         yield matching(text for words in whole.commands for text in commands.spellings(words)) or ALLOW
         yield from guards(whole.redirects)
         if whole.obscure:  # A guess is no ground for a refusal, but it is one for a question.
-            for doubt in filter(
-                None,
-                [matching(commands.rough_spellings(command)), *guards(commands.rough_redirects(command))],
-            ):
+            rough = matching(commands.rough_spellings(command))
+            for doubt in filter(None, [rough, *guards(commands.rough_redirects(command))]):
                 yield Verdict("ask", f"It is too intricate to check, and this may apply: {doubt.why}")
 
     def _judge_part(self, words: list[Word], folders: list[Path] | None) -> Verdict:
@@ -257,6 +253,10 @@ def _strictest(verdicts: list[Verdict]) -> Verdict:
 def _may_change_controls(command: str) -> bool:
     """A cheap test that spares most commands the parser."""
     return ">" in _HARMLESS_REDIRECT.sub("", command) or any(name in command for name in CONTROLS)
+
+
+def _to_files(redirects: list[Redirect]) -> list[Redirect]:
+    return [redirect for redirect in dict.fromkeys(redirects) if redirect.target.value not in _STREAMS]
 
 
 def _tool_for(redirect: Redirect) -> str:
