@@ -27,7 +27,7 @@ class Activity(Static):
         super().__init__()
         self.started: float | None = None
         self._doing = ""
-        self._running: dict[str, str] = {}
+        self._tools: dict[str, str] = {}
         self._lines: list[Content] = []
         self._hint, self._hint_until = "", 0.0
 
@@ -42,15 +42,15 @@ class Activity(Static):
             case Retrying():
                 self._doing = "Waiting to retry"
             case ToolStarted(call, tool):
-                self._running[call] = tool
+                self._tools[call] = tool
             case Recorded(record):
                 self._doing = ""
                 if isinstance(record, Result):
-                    self._running.pop(record.call, None)
+                    self._tools.pop(record.call, None)
 
     def reset(self) -> None:
         self.started = None
-        self._running.clear()
+        self._tools.clear()
 
     @property
     def moving(self) -> bool:
@@ -78,7 +78,7 @@ class Activity(Static):
             self._lines = lines
 
     def _status(self, seconds: float, todos: Sequence[Todo]) -> Content:
-        tools = ", ".join(dict.fromkeys(self._running.values()))
+        tools = ", ".join(dict.fromkeys(self._tools.values()))
         doing = f"Running {tools}" if tools else self._doing or "Working"
         minutes, rest = divmod(int(seconds), 60)
         elapsed = f"{minutes}m {rest:02}s" if minutes else f"{rest}s"

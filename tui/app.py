@@ -10,7 +10,6 @@ from pathlib import Path
 from rich.text import Text
 from textual.app import App
 
-from agent.setup.environment import secrets
 from agent.setup.schema import Settings
 from tui.chat import Chat
 from tui.launch import Launch
@@ -67,10 +66,10 @@ class FoldlineApp(App[str]):
             self.run_worker(copy, thread=True, exit_on_error=False)
 
     def _handle_exception(self, error: Exception) -> None:
+        from agent.hygiene import cleaned
+
         # Textual's own report shows every frame's variables, and the API key may be among them.
         report = "".join(traceback.format_exception(getattr(error, "error", error)))
-        for secret in secrets():
-            report = report.replace(secret, "[redacted]")
         self._exception = self._exception or error
         self._return_code = 1
-        self.panic(Text(f"{printable(report)}\nFoldline stopped on an unexpected error."))
+        self.panic(Text(f"{printable(cleaned(report))}\nFoldline stopped on an unexpected error."))

@@ -48,9 +48,11 @@ class Chat(Screen[None], inherit_bindings=False):
         & > #prompt:focus-within { border: round $border; }
         & > #prompt.shell { border: round $accent; }
         & #mark { width: 3; padding: 0 1; color: $primary; text-style: bold; }
+        &.-tall > Activity { margin-top: 1; }
         & > #gauge { height: 1; padding: 0 1; text-wrap: nowrap; }
     }
     """
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]  # noqa: RUF012
     AUTO_FOCUS = "PromptBox"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "escape"),
@@ -198,9 +200,15 @@ class Chat(Screen[None], inherit_bindings=False):
     def on_resize(self) -> None:
         self.draw_soon()
 
+    def on_screen_suspend(self) -> None:
+        self._cover_questions(True)
+
     def on_screen_resume(self) -> None:
+        self._cover_questions(False)
+
+    def _cover_questions(self, covered: bool) -> None:
         if self._questions:
-            self._questions.restart_wait()
+            self._questions.cover(covered)
 
     # From the user
 
@@ -307,6 +315,7 @@ class Chat(Screen[None], inherit_bindings=False):
             self.box.set_draft(await edit(self.app, self.box.draft))
         except OSError as error:
             self.tell(str(error), "error")
+        self._cover_questions(False)
 
     async def action_find(self) -> None:
         from tui.search import SearchBox

@@ -9,8 +9,8 @@ from agent.context import Refused
 from agent.setup.validation import SettingsError
 from agent.transcript import TranscriptError
 from tui.chat import Chat
-from tui.commands import COMMANDS, find
-from tui.commands.base import CommandError
+from tui.commands import find, rows
+from tui.commands.base import CommandError, mention_wait
 from tui.prompt.images import attached_images
 
 EXPECTED_ERRORS = (CommandError, Refused, SettingsError, TranscriptError, OSError)
@@ -50,6 +50,7 @@ async def dispatch(chat: Chat, text: str) -> None:
 def _shell(chat: Chat, command: str) -> None:
     if not command:
         raise CommandError("Type a command after the !, such as !git status.")
+    mention_wait(chat)
     chat.agent.shell(command)
 
 
@@ -61,6 +62,6 @@ async def _require_skill_or_path(chat: Chat, name: str) -> None:
         return
     from difflib import get_close_matches
 
-    close = get_close_matches(name, [known.name for known in (*COMMANDS, *skills.all)], n=1)
+    close = get_close_matches(name, [row.value[1:] for row in rows(skills.all)], n=1)
     advice = f"Did you mean /{close[0]}?" if close else "/help lists the commands."
     raise CommandError(f"There is no /{name}. {advice} To send it as a message, start with a space.")

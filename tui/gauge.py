@@ -40,6 +40,7 @@ MODES: dict[PermissionMode, ModeLook] = {
 }
 
 _SHORTEST_BAR = 8
+_USUAL_BAR = 16
 _LONGEST_BAR = 40
 
 
@@ -48,7 +49,7 @@ def gauge_line(gauge: Gauge, model: str, mode: PermissionMode, width: int, now: 
     for brevity in range(5):
         left, right = _context(gauge, brevity), _account(gauge, model, mode, now, brevity)
         room = width - left.cell_length - right.cell_length - 3
-        if room >= _SHORTEST_BAR:
+        if room >= (_SHORTEST_BAR if brevity else _USUAL_BAR):
             break
     cells = max(_SHORTEST_BAR, min(room, _LONGEST_BAR))
     return Content.assemble(_bar(gauge, cells), " ", left, " " * (2 + max(0, room - cells)), right)
@@ -67,10 +68,11 @@ def _bar(gauge: Gauge, width: int) -> Content:
 
 
 def _context(gauge: Gauge, brevity: int) -> Content:
+    share = f"{gauge.tokens / gauge.window:.0%}" if gauge.tokens * 100 >= gauge.window else "<1%"
     fold = (f"{'folds' if brevity else 'folds at'} {_round(gauge.folds_at)}", "$text-muted")
     return Content.assemble(
         (f"{'~' if gauge.estimated else ''}{tokens(gauge.tokens)}", "bold"),
-        (f" · {gauge.tokens / gauge.window:.0%} of {_round(gauge.window)} · ", "$text-muted"),
+        (f" · {share} of {_round(gauge.window)} · ", "$text-muted"),
         ("summarising", "bold $accent") if gauge.summarising else fold,
     )
 

@@ -33,13 +33,13 @@ async def model(chat: Chat, given: str) -> None:
         raise CommandError("A model's name is one word, such as claude-opus-5-5.")
     if name := given or await _pick(chat, "Model", dict.fromkeys([*KNOWN_MODELS, current]), current):
         chat.agent.set_model(name)
-        chat.tell(f"The model is now {chat.agent.model.name}.")
+        chat.tell(f"The model is now {name}.")
 
 
 async def effort(chat: Chat, given: str) -> None:
     if level := given or await _pick(chat, "Effort", EFFORTS, chat.agent.effort or ""):
         chat.agent.set_effort(_one_of(level, EFFORTS))
-        chat.tell(f"The effort is now {chat.agent.effort}.")
+        chat.tell(f"The effort is now {level}.")
 
 
 async def theme(chat: Chat, given: str) -> None:

@@ -3,7 +3,7 @@
 from agent.context import PinItem, Undo
 from compaction.blocks import text_of
 from tui.chat import Chat
-from tui.commands.base import CommandError
+from tui.commands.base import CommandError, mention_wait
 from tui.menu import one_line
 from tui.screens.reader import Reader
 from tui.text import dollars, tokens
@@ -16,6 +16,7 @@ async def show(chat: Chat, argument: str) -> None:
 
 
 async def compact(chat: Chat, focus: str) -> None:
+    mention_wait(chat)
     chat.agent.compact(focus)
 
 
@@ -52,14 +53,20 @@ async def recall(chat: Chat, query: str) -> None:
 async def cost(chat: Chat, argument: str) -> None:
     bill = chat.agent.bill()
     usage = bill.usage
-    total = "unknown: this model's price is not known" if bill.dollars is None else dollars(bill.dollars)
-    lines = [f"Cost so far: {total}"]
+    total = "unknown" if bill.dollars is None else dollars(bill.dollars)
+    lines = [f"**Cost so far: {total}** · cache hit rate {bill.cache_hit_rate:.0%}", ""]
     if bill.dollars is not None:
-        for title, amounts in (("By kind", bill.by_kind), ("By purpose", bill.by_purpose)):
-            lines += [title, *(f"  {name:<16}{dollars(amount):>9}" for name, amount in amounts.items())]
-    lines += [
-        f"Tokens: {tokens(usage.cache_read)} read from the cache, {tokens(usage.written)} written to it, "
-        f"{tokens(usage.uncached)} uncached, {tokens(usage.output)} output",
-        f"Cache hit rate: {bill.cache_hit_rate:.0%}",
-    ]
-    chat.view.say("\n".join(lines))
+        for title, amounts in (("By kind", bill.by_kind), ("By purpose", {"summaries": 0} | bill.by_purpose)):
+            lines.append(_listed(title, {name: dollars(amount) for name, amount in amounts.items()}))
+    counts = {
+        "read": usage.cache_read,
+        "written": usage.written,
+        "uncached": usage.uncached,
+        "output": usage.output,
+    }
+    lines.append(_listed("Tokens", {name: tokens(count) for name, count in counts.items()}))
+    chat.view.say("\n".join(lines), markdown=True)
+
+
+def _listed(title: str, figures: dict[str, str]) -> str:
+    return f"- {title}: " + (" · ".join(f"{name} `{figure}`" for name, figure in figures.items()) or "none")

@@ -1,6 +1,5 @@
 """Commands that move between conversations, or back within one."""
 
-import asyncio
 import os
 import time
 from collections.abc import Iterable
@@ -52,11 +51,10 @@ async def fork(chat: Chat, argument: str) -> None:
 async def export(chat: Chat, name: str) -> None:
     conversation_id = _require_transcript(chat, "export")
     path = chat.agent.root / os.path.expanduser(name.strip("'\"") or f"foldline-{conversation_id}.md")  # noqa: PTH111
-    if await asyncio.to_thread(os.path.lexists, path):
-        rows = [Row("", "Keep it"), Row("replace", "Replace it")]
-        if not await choose(chat, f"{path.name} exists", rows):
-            return
-    await chat.agent.history.export(path)
+    try:
+        await chat.agent.history.export(path)
+    except FileExistsError:
+        raise CommandError(f"{path.name} exists, and is left as it is. Give another name.") from None
     chat.tell(f"Saved to {path}")
 
 

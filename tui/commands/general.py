@@ -7,7 +7,7 @@ from tui.menu import one_line
 from tui.screens.reader import Reader
 
 KEYS = {
-    "Enter": "Send; while Foldline works, queue for its next step",
+    "Enter": "Send, or queue for the next step",
     "Ctrl+J, Shift+Enter": "New line; so does Enter after a backslash",
     "↑ ↓": "History; ↑ first takes back queued messages",
     "Ctrl+R": "Search the history",
@@ -17,7 +17,7 @@ KEYS = {
     "Ctrl+_": "Undo in the prompt",
     "Shift+Tab": "Next permission mode",
     "Esc": "Interrupt; twice, clear the prompt or rewind",
-    "Ctrl+C": "Copy, interrupt or clear the prompt; twice, quit",
+    "Ctrl+C": "Copy, interrupt or clear; twice, quit",
     "Ctrl+D": "Quit, from an empty prompt",
     "Ctrl+Z": "Suspend",
     "PgUp, PgDn": "Scroll; Ctrl+End returns to the end",
@@ -30,6 +30,7 @@ KEYS = {
 async def show_help(chat: Chat, argument: str) -> None:
     from tui.commands import rows
 
+    await chat.agent.skills.discover()
     commands = {row.label: row.detail for row in rows(chat.agent.skills.all)}
     gauge = {glyph * 3: kind.capitalize() for kind, (glyph, _) in KINDS.items()}
     gauge |= {FREE * 2 + FOLD: "Free, up to the next fold", "~": "An estimate, until the next reply"}

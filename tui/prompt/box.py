@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.geometry import Size
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -19,7 +20,7 @@ from tui.prompt.pastes import TOKEN, Pastes
 class PromptBox(TextArea):
     DEFAULT_CSS = """
     PromptBox, PromptBox:focus {
-        height: auto; max-height: 35vh; border: none; padding: 0;
+        height: auto; border: none; padding: 0;
         background: $background; scrollbar-size-vertical: 1;
         & .text-area--placeholder { color: $text-muted; }
     }
@@ -107,6 +108,9 @@ class PromptBox(TextArea):
                 self.set_draft(text)
 
         self.app.push_screen(Picker("History", [Row(text, text) for text in self._past.newest_first]), recall)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return max(1, min(self.virtual_size.height, viewport.height // 3))
 
     async def _on_key(self, event: events.Key) -> None:
         # Textual runs a binding only once its key has bubbled up to the app, by when later letters are in.

@@ -16,7 +16,7 @@ _WORD = re.compile(r"\A/[\w:.-]*\Z|(?<!\S)@\S{0,200}\Z")
 
 
 class Completions(Menu):
-    DEFAULT_CSS = "Completions { margin: 0 2; }"
+    DEFAULT_CSS = "Completions { padding: 0 2; }"
 
     def __init__(self, root: Path, commands: Callable[[], list[Row]]) -> None:
         super().__init__(MENU_ROWS)

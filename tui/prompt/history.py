@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from agent.paths import state_dir
-from agent.setup.environment import secrets
 from agent.setup.files import digest
 
 LOADED_BYTES = 4_000_000  # Of the file's end.
@@ -76,7 +75,9 @@ class PromptHistory:
         return entries
 
     def _append(self, entries: list[_Entry]) -> None:
-        lines = msgspec.json.Encoder().encode_lines([_Entry(_storable(e.text), e.unsent) for e in entries])
+        from agent.hygiene import cleaned
+
+        lines = msgspec.json.Encoder().encode_lines([_Entry(cleaned(e.text), e.unsent) for e in entries])
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(lines)
@@ -84,9 +85,3 @@ class PromptHistory:
 
 def _last_of_each(texts: list[str]) -> list[str]:
     return list(dict.fromkeys(reversed(texts)))[::-1]
-
-
-def _storable(text: str) -> str:
-    for secret in secrets():
-        text = text.replace(secret, "[redacted]")
-    return text.encode(errors="replace").decode()

@@ -35,7 +35,7 @@ async def attached_images(text: str, root: Path, warn: Callable[[str], None]) ->
 
 
 def _named_images(text: str, root: Path) -> list[Path]:
-    paths = {}
+    paths = []
     for _, quoted, bare in _WORD.findall(text):
         name = quoted or bare.rstrip(".,;:!?)")
         if not name.lower().endswith(_SUFFIXES):
@@ -45,5 +45,5 @@ def _named_images(text: str, root: Path) -> list[Path]:
         # Unlike Path's methods, these two do not raise at a word that could never be a path.
         path = root / os.path.expanduser(name)  # noqa: PTH111
         if os.path.isfile(path):  # noqa: PTH113
-            paths[path] = None
-    return list(paths)
+            paths.append(path)
+    return list(dict.fromkeys(paths))

@@ -4,6 +4,7 @@ The prompt keeps the focus, and every letter goes to it. The panel takes only ke
 empty prompt, and takes Enter only once the question has been on screen with the keyboard at rest.
 """
 
+import math
 import time
 from itertools import accumulate
 from typing import NamedTuple
@@ -36,6 +37,12 @@ _NO = _Option("No", ("n", "no"), Answer("no"))
 _EXPLAIN = _Option("No, and say why", (), None)
 
 
+def _title(question: Question) -> list[str]:
+    if question.tool == "ExitPlanMode":
+        return ["Approve this plan?"]
+    return [question.tool] if question.form == "command" else [question.tool, question.subject]
+
+
 class _Choices(Static):
     ALLOW_SELECT = False
 
@@ -45,11 +52,11 @@ class QuestionPanel(Vertical):
     QuestionPanel {
         height: auto; border: round $warning;
         border-title-style: bold; border-subtitle-color: $text-muted;
-        & > #why { padding: 0 1; color: $text-muted; max-height: 3; }
+        & > #why { padding: 0 1; color: $text-muted; }
         & > Horizontal { height: 1; margin: 1 1 0 1; }
         & _Choices { width: auto; }
         & #below { width: 1fr; text-align: right; color: $warning; text-style: bold; }
-        & > #always { padding: 0 1; color: $text-muted; max-height: 20vh; }
+        & > #always { padding: 0 1; color: $text-muted; }
         & > Input, & > Input:focus { height: 1; padding: 0 1; border: none; }
     }
     """
@@ -122,8 +129,7 @@ class QuestionPanel(Vertical):
         )
         self._below.update("↓ more below · pgdn" if self._preview.has_more else "")
         question, waiting = self._pending[0], len(self._pending) - 1
-        parts = [question.asker, question.tool, "" if question.form == "command" else question.subject]
-        parts.insert(0, f"1 of {waiting + 1}" if waiting else "")
+        parts = [f"1 of {waiting + 1}" if waiting else "", question.asker, *_title(question)]
         self.border_title = Content(one_line(" · ".join(filter(None, parts))))
         self.border_subtitle = self._hint
 
@@ -152,16 +158,17 @@ class QuestionPanel(Vertical):
         self.display = bool(self._pending)
         if self._pending:
             question = self._pending[0]
-            self._index, self._engaged, self._shown_at = 0, False, time.monotonic()
+            self._index, self._engaged = 0, False
+            self.cover(self.app.screen is not self.screen)
             self._why.update(Content(printable(question.why)))
             self._always.update(Content(f" Always: {printable(question.always)}"))
             self._always.display = bool(question.always)
             self._preview.show(question.preview or question.subject, question.form)
             self.draw()
 
-    def restart_wait(self) -> None:
-        """The question was hidden behind another screen, so the user has only now seen it."""
-        self._shown_at = time.monotonic()
+    def cover(self, covered: bool) -> None:
+        """A question counts as shown only from when nothing hides it."""
+        self._shown_at = math.inf if covered else time.monotonic()
 
     def _remove(self, question: Question) -> None:
         if question in self._pending and self.is_running:

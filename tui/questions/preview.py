@@ -1,5 +1,7 @@
 """The whole of what a question is about: wrapped and scrollable, never cut."""
 
+import re
+
 from textual.geometry import Size
 
 from tui.conversation.entry import Entry, plain
@@ -9,6 +11,8 @@ from tui.conversation.pieces import pieces_of
 from tui.conversation.scroller import Scroller
 
 _EDGES = 3  # Columns that the scroller keeps for itself.
+_SURROUNDING_ROWS = 6  # The rest of the panel.
+_FILE_NAMES = re.compile(r"\A--- .*\n\+\+\+ .*\n(?=@@)")  # The panel's title and reason name the file.
 _DIFF_LOOKS = {"+": ("success", "added"), "-": ("error", "removed"), "@": ("muted", "")}
 
 
@@ -18,13 +22,13 @@ class _Diff(Entry):
     def lines(self, width: int) -> list[Line]:
         rows = []
         for line in self.text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-            ink, fill = ("muted", "") if line[:4] in ("--- ", "+++ ") else _DIFF_LOOKS.get(line[:1], ("", ""))
+            ink, fill = _DIFF_LOOKS.get(line[:1], ("", ""))
             rows += wrap([(line, ink)], width, fill)
         return rows
 
 
 class Preview(Scroller, can_focus=False):
-    DEFAULT_CSS = "Preview { height: auto; max-height: 45vh; background: $background; }"
+    DEFAULT_CSS = "Preview { height: auto; background: $background; }"
 
     @property
     def has_more(self) -> bool:
@@ -39,7 +43,7 @@ class Preview(Scroller, can_focus=False):
         if form == "markdown":
             self.flow.prepend(pieces_of(text))
         else:
-            kind = _Diff if form == "diff" else Entry
+            kind, text = (_Diff, _FILE_NAMES.sub("", text)) if form == "diff" else (Entry, text)
             self.flow.prepend([kind(part.text, joined=part.joined) for part in plain(text)])
         self.action_scroll_home()
         self.refresh(layout=True)
@@ -48,9 +52,9 @@ class Preview(Scroller, can_focus=False):
         self.action_scroll_home()  # Or else one that shrank would follow its end, and hide its start.
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        height = -1
+        height, most = -1, viewport.height * 2 // 3 - _SURROUNDING_ROWS
         for entry in self.flow.entries:
             height += len(entry.lines(width - _EDGES)) + (not entry.joined)
-            if height > viewport.height:
+            if height > most:
                 break
-        return max(height, 1)
+        return max(min(height, most), 1)
