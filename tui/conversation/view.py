@@ -118,10 +118,11 @@ class ConversationView(Scroller):
         rows = []
         for place, line in window:
             gutter = (" ", "")
-            if self.flow[place.serial].hidden:
+            entry = self.flow[place.serial]
+            if entry.hidden:
                 gutter = (HIDDEN_MARK, "muted")
                 line = line._replace(spans=_faded(line.spans), margin=_faded(line.margin))
-            if place.serial == self._cursor and self.has_focus and (line.spans or line.margin):
+            if place.serial == self._cursor and self.has_focus and place.row < len(self.lay_out(entry)):
                 gutter = ("▌", "primary")
             for start, end, role in marks[place]:
                 line = line._replace(spans=marked(line.spans, start, end, role))
