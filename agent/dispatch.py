@@ -175,7 +175,8 @@ class Dispatcher:
 
 def _batches(runs: list[_Run]) -> Iterator[list[_Run]]:
     for parallel, alike in groupby(runs, lambda run: bool(run.tool and run.tool.parallel)):
-        yield from [list(alike)] if parallel else ([run] for run in alike)
+        batch = list(alike)
+        yield from [batch] if parallel else ([run] for run in batch)
 
 
 def _payload(run: _Run) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import pytest
 
 from bench.testbed.script import Script
 from bench.testbed.server import Server
+from tests.driver import Driver
 
 DUMMY_KEY = "sk-dummy-0123456789abcdef"
 
@@ -40,3 +41,18 @@ def server(script, monkeypatch):
     with Server(script) as running:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", running.url)
         yield running
+
+
+@pytest.fixture
+async def start(root, server):
+    """`await start(**flags)` opens an agent on the project, with the tools that tests lean on allowed."""
+    drivers = []
+
+    async def opened(**flags):
+        defaults = {"model": "claude-opus-5-5", "permissions": {"allow": ["Bash", "Edit", "Write"]}}
+        drivers.append(await Driver(root, defaults | flags).open())
+        return drivers[-1]
+
+    yield opened
+    for driver in drivers:
+        await driver.agent.close()
