@@ -125,6 +125,7 @@ def test_rules_for_mcp_tools(rules, judge, rule):
     "command",
     [
         "ls | grep a",
+        'ls "$A $B"',
         "git status && git diff 2>&1 | grep -v 'a;b' > /dev/null",
         "cd src && ls *.py # why",
         'ls "$(git rev-parse --show-toplevel)" $HOME',
@@ -201,6 +202,7 @@ def test_a_denied_command_is_found_wherever_it_hides(rules, judge, command, mode
     "command",
     [
         "x=touch; $x m",
+        "git 2>&1 push",
         "${x:-tou}ch m",
         "echo touch m | sh",
         "tou\\\nch m",
@@ -209,7 +211,8 @@ def test_a_denied_command_is_found_wherever_it_hides(rules, judge, command, mode
     ],
 )
 def test_what_may_hide_a_denied_command_asks(rules, judge, command):
-    assert judge(rules("bypassPermissions", deny=["Bash(touch *)"]), "Bash", command).decision == "ask"
+    permissions = rules("bypassPermissions", deny=["Bash(touch *)", "Bash(git push *)"])
+    assert judge(permissions, "Bash", command).decision == "ask"
 
 
 def test_plan_mode_lets_rules_allow_only_what_looks(rules, judge):

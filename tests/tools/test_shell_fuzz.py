@@ -19,7 +19,7 @@ FRAMES = [
     *["ok <<E\n@\nE", "ok <<'E'\n@\nE", "ok <<-E\n\t@\n\tE", "ok <<'E'\na\nE\n@", "ok <<E | @\na\nE"],
     *["ok <<< @", "ok 2>&1 @", "ok >/dev/null @", "ok $((@))", "ok a#@", "ok {a,@}", "ok \\@", "ok $@"],
 ]
-LEAVES = ["ok", "ok", "ok a", "ok", "bad", "bad a", "$(bad)", "`bad`", "ok >mark"]
+LEAVES = ["ok", "ok", "ok a", 'ok "$x $y"', "bad", "bad a", "$(bad)", "`bad`", "ok >mark"]
 NOISE = [
     *"\\'\"`$(){}#;&|<>!=-*[] \t\n\r\v\xa0",
     "\\\n",

@@ -92,6 +92,7 @@ def spellings(words: list[Word]) -> Iterator[str]:
 
 def rough_spellings(command: str) -> Iterator[str]:
     """Whatever could be a command, in text that the parser could not be sure of."""
+    command += "\n" + re.sub(r"\d?[<>]+&? *[\w./-]+", "", command)  # A redirect may stand between words.
     for piece in re.split(r"[;&|()`\n{}<>=,$]", re.sub(r"""\\\n|\$?['"]|\\""", "", command)):
         words = piece.split()
         for at, word in enumerate(words):

@@ -164,7 +164,7 @@ def _is_understood(node: "Node", source: bytes) -> bool:
         case "comment":
             return node.start_byte == 0 or source[node.start_byte - 1] in b" \t\n"
         case "simple_expansion" | "expansion":  # The other forms can run what a variable holds.
-            return _PLAIN_VARIABLE.fullmatch(_text(node)) is not None
+            return _PLAIN_VARIABLE.fullmatch(_text(node).lstrip(" ")) is not None
         case "compound_statement":  # So can arithmetic.
             return re.match(rb"\{\s", source[node.start_byte : node.start_byte + 2]) is not None
         case "command_substitution" if node.children[0].type != "$(":
