@@ -12,12 +12,15 @@ from bench.testbed.server import SUMMARY_MARK, Reply, asks_for_summary, call, sa
 from bench.testbed.workload import Action, Step, Workload, lines_of
 
 NOTE = re.compile(r"#note\d+;")
+LINE_TAG = re.compile(r"#\w+\.\d+;")
 STEP_SECONDS = 0.02
 SUMMARY_STEPS = 10  # A real summary takes about as long as ten steps.
 STALL_SECONDS = 1.0
 
 
 class Player:
+    """A `respond` for Server that works through `pending`, a turn's steps."""
+
     def __init__(self, workload: Workload, root: Path, pass_time: Callable[[float], None]) -> None:
         self.stalls = 0
         self.thinking_kept: list[bool] = []
@@ -88,10 +91,11 @@ class Player:
 
     def _summarise(self, shown: str, tokens: int, max_tokens: int) -> Reply:
         notes = self._notes_in(shown)
-        if not notes and not re.search(r"#\w+\.\d+;", shown):
+        if not notes and not LINE_TAG.search(shown):
             return Reply([say("A title")], kind="side")
         mark = f"#sum{len(self._covers)};"
         self._covers[mark] = notes
+        # The worst case: 3% of its source, and none of the user's rules.
         size = min(max(600, tokens * 3 // 100), 5000) * BYTES_PER_TOKEN
         text = f"<summary>\n{'Work went on. ' * (size // 14)}{mark}\n</summary>"
         room = max_tokens * BYTES_PER_TOKEN
@@ -104,7 +108,7 @@ class Player:
                 if block.get("tool_use_id") in self._issued:
                     self._issued.remove(block["tool_use_id"])
                     text = text_of(block.get("content"))
-                    self._ever_seen.update(re.findall(r"#\w+\.\d+;", text))
+                    self._ever_seen.update(LINE_TAG.findall(text))
                     if block.get("is_error"):
                         self.tool_errors.append(text[:70])
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 Json = dict[str, Any]
@@ -131,62 +131,80 @@ def _merged_turns(messages: list[Json]) -> list[tuple[str, list[Json]]]:
 
 def lay_out(request: Json, binds_thinking: bool, tokenizer: Tokenizer = tokens_by_size) -> Prompt:
     """Hash and count every prefix, and hold each thinking block to the history it was born in."""
-    cached = hashlib.blake2b(request["model"].encode(), digest_size=8)
-    bound = hashlib.blake2b(digest_size=8)
-    positions: list[Position] = []
-    tokens, last_thinking, last_kind = 0, "", ""
+    layout = _Layout(request["model"], tokenizer)
+    for tool in request.get("tools") or []:
+        if not tool.get("defer_loading"):
+            layout.add("tool", tool)
+    for block in blocks(request.get("system")):
+        if not block["text"].startswith("x-anthropic-billing-header"):
+            layout.add("system", block)
+    thinking = request.get("thinking") or {}
+    effort = (request.get("output_config") or {}).get("effort")
+    choice = (request.get("tool_choice") or {}).get("type", "auto")
+    layout.key_cache_on((thinking.get("type"), effort, choice))
+    drops = (thinking.get("block_binding") or {}).get("prefix_mismatch_behavior") == "drop_block"
+    for index, message in enumerate(request["messages"]):
+        for block in blocks(message["content"]):
+            is_stale = block["type"] == "thinking" and layout.is_stale(block)
+            if not (is_stale and binds_thinking):
+                layout.add(message["role"], block)
+            elif not drops:
+                raise ApiError(
+                    f"messages.{index}.content.0: Invalid `signature` in `thinking` block. "
+                    "The block is bound to a different conversation."
+                )
+    return layout.finish(_ttl(request))
 
-    def add(role: str, block: Json) -> None:
-        nonlocal tokens, last_kind
+
+class _Layout:
+    """A prompt being read. A thinking block's signature is `fingerprint.previous.name.tokens`."""
+
+    def __init__(self, model: str, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._cache_key = hashlib.blake2b(model.encode(), digest_size=8)
+        self._fingerprint = hashlib.blake2b(digest_size=8)
+        self._positions: list[Position] = []
+        self._tokens = 0
+        self._last_thinking = ""
+        self._last_kind = ""
+
+    def add(self, role: str, block: Json) -> None:
         kind = block.get("type", "")
         plain = {k: v for k, v in block.items() if k != "cache_control" and v not in (None, False)}
         if kind == "tool_result":
             plain["content"] = [b.get("text", b) for b in blocks(block.get("content"))]
         encoded = json.dumps([role, plain], sort_keys=True).encode()
-        cached.update(encoded)
+        self._cache_key.update(encoded)
         if kind not in THINKING:
-            bound.update(encoded)
-        tokens += count(plain if role == "tool" else block, tokenizer)
-        if kind == last_kind and kind in ("tool_use", "tool_result") and not positions[-1].ttl:
-            positions.pop()  # A run of parallel calls, or of their results, is one position.
-        positions.append(Position(cached.hexdigest(), tokens, _ttl(block)))
-        last_kind = kind
+            self._fingerprint.update(encoded)
+        if kind == "thinking":
+            self._last_thinking = block["signature"].split(".")[2]
+        self._tokens += count(plain if role == "tool" else block, self._tokenizer)
+        if kind == self._last_kind and kind in ("tool_use", "tool_result") and not self._positions[-1].ttl:
+            self._positions.pop()  # A run of parallel calls, or of their results, is one position.
+        self._positions.append(Position(self._cache_key.hexdigest(), self._tokens, _ttl(block)))
+        self._last_kind = kind
 
-    for tool in request.get("tools") or []:
-        if not tool.get("defer_loading"):
-            add("tool", tool)
-    for block in blocks(request.get("system")):
-        if not block["text"].startswith("x-anthropic-billing-header"):
-            add("system", block)
-    thinking = request.get("thinking") or {}
-    effort = (request.get("output_config") or {}).get("effort")
-    choice = (request.get("tool_choice") or {}).get("type", "auto")
-    cached.update(repr((thinking.get("type"), effort, choice)).encode())
-    drops = (thinking.get("block_binding") or {}).get("prefix_mismatch_behavior") == "drop_block"
-    for index, message in enumerate(request["messages"]):
-        for block in blocks(message["content"]):
-            if block["type"] == "thinking":
-                if block.get("signature", "").count(".") != 3:
-                    raise ApiError("Invalid `signature` in `thinking` block")
-                born_in, follows, name, _ = block["signature"].split(".")
-                stale = born_in != bound.hexdigest() or last_thinking not in ("", follows)
-                if binds_thinking and stale:
-                    if drops:
-                        continue
-                    raise ApiError(
-                        f"messages.{index}.content.0: Invalid `signature` in `thinking` block. "
-                        "The block is bound to a different conversation."
-                    )
-                last_thinking = name
-            add(message["role"], block)
-    if ttl := _ttl(request):
-        positions[-1] = Position(positions[-1].digest, tokens, ttl)
-    ttls = [p.ttl for p in positions if p.ttl]
-    if len(ttls) > 4:
-        raise ApiError("A maximum of 4 blocks with cache_control may be provided.")
-    if ttls != sorted(ttls, reverse=True):
-        raise ApiError("a ttl='1h' cache_control block must not come after a ttl='5m' one")
-    return Prompt(positions, bound.hexdigest(), last_thinking)
+    def key_cache_on(self, settings: object) -> None:
+        """Changing these loses the cache from here on, but leaves thinking valid."""
+        self._cache_key.update(repr(settings).encode())
+
+    def is_stale(self, thinking: Json) -> bool:
+        """Whether the history before a thinking block has changed, or the chain of them has a gap."""
+        if thinking.get("signature", "").count(".") != 3:
+            raise ApiError("Invalid `signature` in `thinking` block")
+        born_in, follows, _, _ = thinking["signature"].split(".")
+        return born_in != self._fingerprint.hexdigest() or self._last_thinking not in ("", follows)
+
+    def finish(self, request_ttl: int | None) -> Prompt:
+        if request_ttl:
+            self._positions[-1] = replace(self._positions[-1], ttl=request_ttl)
+        ttls = [position.ttl for position in self._positions if position.ttl]
+        if len(ttls) > 4:
+            raise ApiError("A maximum of 4 blocks with cache_control may be provided.")
+        if ttls != sorted(ttls, reverse=True):
+            raise ApiError("a ttl='1h' cache_control block must not come after a ttl='5m' one")
+        return Prompt(self._positions, self._fingerprint.hexdigest(), self._last_thinking)
 
 
 def _ttl(holder: Json) -> int | None:

@@ -197,8 +197,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         if self.server.describes_models and (asked := re.match(r"/v1/models/([\w.-]+)", self.path)):
-            return self._send(json.dumps(model_named(asked[1]).describe(asked[1])))
-        self._refuse(ApiError("Not found", 404, "not_found_error"))
+            self._send(json.dumps(model_named(asked[1]).describe(asked[1])))
+        else:
+            self._refuse(ApiError("Not found", 404, "not_found_error"))
 
     def do_POST(self) -> None:
         exchange = Exchange(time.monotonic())
@@ -209,7 +210,8 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(body)
         if "count_tokens" in self.path:
             tokens = lay_out(request, False, self.server.count_text).tokens
-            return self._send(json.dumps({"input_tokens": tokens}))
+            self._send(json.dumps({"input_tokens": tokens}))
+            return
         self.server.record(exchange, request, {name.lower(): value for name, value in self.headers.items()})
         try:
             if length > BODY_LIMIT:
@@ -217,10 +219,12 @@ class _Handler(BaseHTTPRequestHandler):
             message, reply = self.server.answer(request, exchange, self.headers.get("anthropic-beta", ""))
         except ApiError as error:
             exchange.error, exchange.ended = str(error), time.monotonic()
-            return self._refuse(error)
+            self._refuse(error)
+            return
         reply.hold()
         if request.get("stream"):
-            return self._stream(message, reply, exchange)
+            self._stream(message, reply, exchange)
+            return
         exchange.ended = time.monotonic()
         self._send(json.dumps(message | {"content": [stream.as_sent(b) for b in message["content"]]}))
 

@@ -11,7 +11,7 @@ OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": 
 
 
 def events(message: Json) -> Iterator[Json]:
-    opening = {"content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
+    opening: Json = {"content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
     yield {"type": "message_start", "message": message | opening}
     for index, block in enumerate(message["content"]):
         is_cut = message["stop_reason"] == "max_tokens" and index == len(message["content"]) - 1

@@ -1,19 +1,20 @@
-"""Turns the shape of a real conversation into a workspace and a script of work to do in it.
+"""Turns the shape of a conversation into a workspace and a script of work to do in it.
 
 Every line of every file and command output ends in a unique tag, so whether the model can still
 see a line is one substring test on the request.
 """
 
-import json
+import math
 import random
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench.testbed.prompt import BYTES_PER_TOKEN, Json
+from bench.testbed.prompt import BYTES_PER_TOKEN
+from bench.testbed.shape import CallShape, Shape, StepShape
 
-LINE = 60
-LARGEST_READ = 45_000  # Characters: under every peer's own cap, so all are asked for the same.
-LOOK_BACK_SHARE = 0.25
+LINE_CHARS = 60
+LARGEST_READ = 45_000  # Characters: under every agent's own cap, so all are asked for the same.
+LOOK_BACK_SHARE = 0.25  # Of steps, that need a line from 2 to 128 steps back. An assumption.
 RULES = ("never rename x{}", "x{} belongs to another team", "we still ship x{} to customers")
 WORDS = (
     "parse", "row", "item", "limit", "cache", "index", "value", "token",
@@ -65,7 +66,7 @@ def lines_of(path: str, total: int) -> str:
 
 
 class Workload:
-    def __init__(self, shapes: list[Path], root: Path, seed: int) -> None:
+    def __init__(self, shapes: list[Shape], root: Path, seed: int) -> None:
         self.turns: list[Turn] = []
         self.rules: list[str] = []
         self.notes: list[str] = []
@@ -76,20 +77,20 @@ class Workload:
         self._results: list[list[Action]] = []
         self._serial = 0
         for part, shape in enumerate(shapes):
-            for recorded in json.loads(shape.read_text())["steps"]:
+            for recorded in shape:
                 self._add(recorded, part)
         self._end_turn()
         for path, total in self._on_disk.items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_text(lines_of(path, total))
 
-    def _add(self, recorded: Json, part: int) -> None:
-        if recorded["user_chars"] or not self.turns or not self.turns[-1].steps[-1].actions:
+    def _add(self, recorded: StepShape, part: int) -> None:
+        if recorded.user_chars or not self.turns or not self.turns[-1].steps[-1].actions:
             self._end_turn()
             self._start_turn(recorded)
-        step = Step(self._prose(recorded["text_chars"]), recorded["thinking_chars"] // BYTES_PER_TOKEN)
-        step.gap_s = max(0, recorded["gap_s"] or 0)
-        if step.text or not recorded["calls"]:
+        step = Step(self._prose(recorded.text_chars), recorded.thinking_chars // BYTES_PER_TOKEN)
+        step.gap_s = recorded.gap_s
+        if step.text or not recorded.calls:
             self.notes.append(f"#note{len(self.notes)};")
             step.text += self.notes[-1]
         if self._results:
@@ -97,12 +98,12 @@ class Workload:
         age = round(2 ** self._rng.uniform(1, 7))
         if self._rng.random() < LOOK_BACK_SHARE and age <= len(self._results):
             step.needs += [self._need(action) for action in self._results[-age][:1]]
-        step.actions = [self._action(c, f"p{part}f{c['file']}", step) for c in recorded["calls"]]
+        step.actions = [self._action(c, f"p{part}f{c.file}", step) for c in recorded.calls]
         self._results.append([a for a in step.actions if a.kind in ("read", "bash") and a.lines])
         self.turns[-1].steps.append(step)
 
-    def _start_turn(self, recorded: Json) -> None:
-        words = self._prose(recorded["user_chars"]).split()
+    def _start_turn(self, recorded: StepShape) -> None:
+        words = self._prose(recorded.user_chars).split()
         if len(self.turns) % 3 == 0:
             self.rules.append(self._rng.choice(RULES).format(f"{self._rng.getrandbits(24):06x}"))
             # People put a rule anywhere in what they type, but before or after a long paste.
@@ -114,17 +115,17 @@ class Workload:
         if self.turns and self.turns[-1].steps[-1].actions:
             self.turns[-1].steps.append(Step("Done.", 0))
 
-    def _action(self, recorded: Json, file: str, step: Step) -> Action:
+    def _action(self, recorded: CallShape, file: str, step: Step) -> Action:
         self._serial += 1
-        kind = recorded["kind"]
-        asked = max(1, recorded["input_chars"] // LINE)
-        given = -(-min(recorded["result_chars"], LARGEST_READ) // LINE)
+        kind = recorded.kind
+        asked = max(1, recorded.input_chars // LINE_CHARS)
+        given = math.ceil(min(recorded.result_chars, LARGEST_READ) / LINE_CHARS)
         if kind == "write":
             action = Action(kind, f"src/w{self._serial}.py", 1, asked)
             self._written[file] = self._last_seen[file] = action
             return action
         if kind == "read":
-            self._last_seen[file] = self._read(file, recorded["offset"] or 1, max(1, given))
+            self._last_seen[file] = self._read(file, recorded.offset or 1, max(1, given))
             return self._last_seen[file]
         if kind == "edit":
             if file not in self._last_seen:
@@ -137,7 +138,7 @@ class Workload:
             return Action(kind, seen.path, first, lines)
         path = f"out/o{self._serial}.log"
         self._on_disk[path] = given
-        command = f"cat {path} # {self._prose(recorded['input_chars'] - 40)}"
+        command = f"cat {path} # {self._prose(recorded.input_chars - 40)}"
         return Action("bash", path, 1, given, command)
 
     def _read(self, file: str, first: int, lines: int) -> Action:
