@@ -9,10 +9,11 @@ from pathlib import Path
 
 from rich.text import Text
 from textual.app import App
+from textual.widget import AwaitMount
 
 from agent.setup.schema import Settings
 from tui.chat import Chat
-from tui.launch import Launch
+from tui.launch import Launch, start
 from tui.text import printable
 from tui.theme import DARK, LIGHT, colourless, theme_for
 
@@ -49,9 +50,14 @@ class FoldlineApp(App[str]):
     def return_value(self) -> str | None:
         return self.chat.resumable_id
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         for number in _ENDING_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
+        # Keys typed during start-up wait until the prompt can take them.
+        await AwaitMount(self.chat, [self.chat])
+
+    def on_ready(self) -> None:
+        self.chat.call_after_refresh(lambda: self.chat.run_worker(start(self.chat)))
 
     def copy_to_clipboard(self, text: str) -> None:
         """Both ways at once: the escape sequence crosses SSH, but not every terminal obeys it."""

@@ -21,7 +21,7 @@ from tui.activity import Activity
 from tui.conversation.view import ConversationView
 from tui.gauge import MODES, gauge_line
 from tui.inbox import Inbox
-from tui.launch import Launch, start
+from tui.launch import Launch
 from tui.menu import Row, one_line
 from tui.prompt.box import PromptBox
 from tui.prompt.completion import Completions
@@ -53,7 +53,6 @@ class Chat(Screen[None], inherit_bindings=False):
     }
     """
     VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]  # noqa: RUF012
-    AUTO_FOCUS = "PromptBox"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "escape"),
         Binding("ctrl+c,super+c", "cancel"),
@@ -94,9 +93,9 @@ class Chat(Screen[None], inherit_bindings=False):
     # The agent's life
 
     def on_mount(self) -> None:
+        self.set_focus(self.box)
         self._frames = self.set_interval(FRAME_SECONDS, self._draw, pause=True)
         self.set_interval(1, self._draw)  # The cache's countdown.
-        self.call_after_refresh(lambda: self.run_worker(start(self)))
 
     async def open(self, settings: Settings, conversation_id: str | None) -> None:
         """Shows another conversation, or a new one. If it cannot be opened, the present one stays."""
@@ -127,10 +126,10 @@ class Chat(Screen[None], inherit_bindings=False):
 
     async def on_unmount(self) -> None:
         unsent = [*self._take_back(), self.box.draft]
-        if self._opened:
-            await self.agent.close()
         with suppress(OSError):
             await self.box.keep_for_next_time("\n".join(filter(None, unsent)))
+        if self._opened:
+            await self.agent.close()
 
     # From the agent
 
@@ -273,7 +272,9 @@ class Chat(Screen[None], inherit_bindings=False):
             self.inbox.put("/rewind")
 
     def action_cancel(self) -> None:
-        if selected := self.box.selected_text or self.get_selected_text():
+        # A draft from the last run comes back wholly selected, and Ctrl+C then means to clear it.
+        part = self.box.selected_text if self.box.selected_text != self.box.text else ""
+        if selected := part or self.get_selected_text():
             self.app.copy_to_clipboard(selected)
             self.clear_selection()
             self.box.move_cursor(self.box.cursor_location)

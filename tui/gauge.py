@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -56,14 +57,14 @@ def gauge_line(gauge: Gauge, model: str, mode: PermissionMode, width: int, now: 
 
 
 def _bar(gauge: Gauge, width: int) -> Content:
-    scale = (width - 1) / max(gauge.folds_at, gauge.tokens, 1)
+    def cells_for(count: int) -> int:
+        return math.ceil(count * (width - 1) / max(gauge.folds_at, gauge.tokens, 1))
+
     cells: list[tuple[str, str]] = []
-    for look, end in zip(KINDS.values(), accumulate(gauge.by_kind.get(k, 0) for k in KINDS), strict=True):
-        cells += [look] * (round(end * scale) - len(cells))
-    if gauge.tokens and not cells:
-        cells = [KINDS["instructions"]]
+    for look, end in zip(KINDS.values(), accumulate(gauge.by_kind[kind] for kind in KINDS), strict=True):
+        cells += [look] * (cells_for(end) - len(cells))
     cells += [(FREE, "$border")] * (width - 1 - len(cells))
-    cells.insert(round(gauge.folds_at * scale), (FOLD, "$foreground"))
+    cells.insert(cells_for(gauge.folds_at), (FOLD, "$foreground"))
     return Content.assemble(*cells)
 
 

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from textual import work
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
@@ -33,8 +34,9 @@ class SearchBox(Input):
         self.action_find(backwards=True)
 
     def action_find(self, backwards: bool) -> None:
-        self.run_worker(self._find(backwards), exclusive=True)
+        self._find(backwards)
 
+    @work(exclusive=True)
     async def _find(self, backwards: bool) -> None:
         found = not self.value or await self._view.find(self.value, backwards)
         self.border_subtitle = _KEYS if found else f"no match · {_KEYS}"

@@ -26,15 +26,10 @@ def foldline(root, server, monkeypatch):
             user = User(pilot)
             await user.until(lambda: hasattr(app.chat, "agent") or app.return_code)
             yield user
+            app.workers.cancel_all()  # As a real exit does first, and run_test does not.
 
     yield run
     gc.unfreeze()
-
-
-@pytest.fixture
-async def user(foldline):
-    async with foldline() as user:
-        yield user
 
 
 @pytest.fixture

@@ -146,7 +146,7 @@ async def test_commands_that_read_the_conversation(foldline, root, script):
     async with foldline(size=(100, 40)) as user:
         await user.chat("name a fruit", "quince")
         await user.send("/cost")
-        await user.sees("Cost so far", "cache hit rate", "summaries $0.00")
+        await user.sees("Cost so far", "cache hit rate", "summary $0.00")
         await user.send("/copy")
         await user.until(lambda: user.app.clipboard == "The answer is **quince**.")
         await user.send("/pin")

@@ -37,7 +37,7 @@ def line(width, model="claude-opus-5-5", **changes):
 def test_the_line_reads_without_colour():
     assert (
         line(98)
-        == "██▓▓▚▒▒▒▒░░·················┊ 31.4k · 3% of 1M · folds at 80k  cache 4:12   $1.84   opus-5-5 · ask"
+        == "███▓▚▒▒▒▒▒░·················┊ 31.4k · 3% of 1M · folds at 80k  cache 4:12   $1.84   opus-5-5 · ask"
     )
 
 

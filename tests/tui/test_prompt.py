@@ -27,6 +27,16 @@ async def test_a_burst_of_keys_keeps_its_order(foldline, script):
         assert user.draft == "next"
 
 
+async def test_a_tall_draft_follows_the_cursor_and_can_be_undone(foldline):
+    async with foldline() as user:
+        await user.press("a", *["ctrl+j"] * 5)
+        await user.paste("\n" * 8 + "the last row")
+        await user.sees("the last row")
+        await user.press("ctrl+underscore")
+        await user.has_draft("a" + "\n" * 5)
+        await user.sees("› a")
+
+
 async def test_history_keeps_the_draft_and_can_be_searched(foldline, script):
     script.add("One.", "Two.")
     async with foldline() as user:

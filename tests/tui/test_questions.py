@@ -60,6 +60,21 @@ async def test_enter_does_not_answer_a_question_that_has_only_just_appeared(
     assert not (root / "a").exists()
 
 
+async def test_a_question_behind_a_dialog_waits_until_it_has_been_seen(foldline, root, script, gate):
+    script.add(Reply([touch("a")], hold=gate.wait))
+    async with foldline() as user:
+        await user.send("go")
+        await user.send("/theme")
+        await user.sees("Type to filter")
+        gate.set()
+        await user.sees("No, and say why")
+        await user.pilot.pause(0.1)
+        assert "enter confirm" not in user.screen
+        await user.press("enter")
+        await user.is_asked("touch a")
+    assert not (root / "a").exists()
+
+
 async def test_a_reason_outlives_a_question_that_lapses(foldline, script):
     script.add(touch("a"))
     async with foldline() as user:

@@ -70,8 +70,9 @@ async def test_a_whole_visit_without_colour(root, script, server):
     script.add(call("Bash", command="touch made"), "All finished.")
     editor = 'sh -c \'echo " and from the editor" >> "$0"\''
     async with foldline_in_terminal(root, NO_COLOR="1", VISUAL=editor) as (terminal, process):
-        await terminal.shows("Foldline")
-        terminal.type("typed\x07")
+        terminal.type("typed")  # Before Foldline has started.
+        await terminal.shows("cache cold")
+        terminal.type("\x07")
         await terminal.shows("from the editor")
         terminal.type("\r")
         await terminal.shows("enter confirm")

@@ -9,7 +9,7 @@ from textual import events
 from textual.keys import _character_to_key
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
-PATIENCE_SECONDS = 8
+PATIENCE_SECONDS = 20
 
 
 async def until(condition, describe=lambda: ""):

@@ -56,7 +56,7 @@ async def cost(chat: Chat, argument: str) -> None:
     total = "unknown" if bill.dollars is None else dollars(bill.dollars)
     lines = [f"**Cost so far: {total}** · cache hit rate {bill.cache_hit_rate:.0%}", ""]
     if bill.dollars is not None:
-        for title, amounts in (("By kind", bill.by_kind), ("By purpose", {"summaries": 0} | bill.by_purpose)):
+        for title, amounts in (("By kind", bill.by_kind), ("By purpose", {"summary": 0} | bill.by_purpose)):
             lines.append(_listed(title, {name: dollars(amount) for name, amount in amounts.items()}))
     counts = {
         "read": usage.cache_read,

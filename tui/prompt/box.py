@@ -21,7 +21,8 @@ class PromptBox(TextArea):
     DEFAULT_CSS = """
     PromptBox, PromptBox:focus {
         height: auto; border: none; padding: 0;
-        background: $background; scrollbar-size-vertical: 1;
+        background: $background;
+        overflow: hidden hidden;  /* TextArea fails when an undo takes its scrollbar away. */
         & .text-area--placeholder { color: $text-muted; }
     }
     """
@@ -119,10 +120,10 @@ class PromptBox(TextArea):
             self.begun_at = time.monotonic()
         if not self._claims(event.key):
             before = (self.text, self.cursor_location)
-            if event.is_printable:
-                await super()._on_key(event)
-            elif bindings := self._bindings.key_to_bindings.get(event.key):
+            if bindings := self._bindings.key_to_bindings.get(event.key):
                 await self.run_action(bindings[0].action)
+            elif event.is_printable:
+                await super()._on_key(event)
             else:
                 return
             if before != (self.text, self.cursor_location) and event.key not in _BROWSING_KEYS:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,11 @@ async def edit(app: App[Any], text: str) -> str:
             # As git does: the setting is a shell command, and the path is only ever its argument.
             command = ("/bin/sh", "-c", f'{editor} "$1"', "sh", path)
             process = await asyncio.create_subprocess_exec(*command, env=child_environment())
-            status = await process.wait()
+            handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is now meant for the editor.
+            try:
+                status = await process.wait()
+            finally:
+                signal.signal(signal.SIGINT, handler)
         if status:
             raise OSError(f"The editor ({editor}) ended with status {status}. The draft is unchanged.")
         async with aiofiles.open(path, encoding="utf-8-sig", errors="replace") as file:

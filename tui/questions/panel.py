@@ -159,7 +159,7 @@ class QuestionPanel(Vertical):
         if self._pending:
             question = self._pending[0]
             self._index, self._engaged = 0, False
-            self.cover(self.app.screen is not self.screen)
+            self.cover(self.app.screen not in self.ancestors)
             self._why.update(Content(printable(question.why)))
             self._always.update(Content(f" Always: {printable(question.always)}"))
             self._always.display = bool(question.always)

@@ -12,7 +12,7 @@ from tui.conversation.scroller import Scroller
 
 _EDGES = 3  # Columns that the scroller keeps for itself.
 _SURROUNDING_ROWS = 6  # The rest of the panel.
-_FILE_NAMES = re.compile(r"\A--- .*\n\+\+\+ .*\n(?=@@)")  # The panel's title and reason name the file.
+_FILE_NAMES = re.compile(r"\A--- .{0,50}\n\+\+\+ .*\n(?=@@)")  # A name this short is whole in the title.
 _DIFF_LOOKS = {"+": ("success", "added"), "-": ("error", "removed"), "@": ("muted", "")}
 
 
