@@ -25,9 +25,14 @@ from agent.transcript import TranscriptError
 from agent.user_shell import run_for_user
 from compaction.blocks import Block, Media, Text, text_of
 from compaction.records import Prompt, Todo
+from compaction.survivors import current_request
 from tools.permissions import Mode
 
 Job = Callable[[], Awaitable[TurnEnded]]
+
+_INTERRUPTED = (
+    "The user interrupted your work here. Do not take it up again unless their next message asks you to."
+)
 
 
 class Agent:
@@ -54,7 +59,7 @@ class Agent:
     async def open(
         cls, settings: Settings, root: Path, conversation_id: str | None = None, interactive: bool = True
     ) -> Self:
-        """Raises TranscriptError."""
+        """Raises TranscriptError or SettingsError."""
         root = root.resolve()
         events: asyncio.Queue[Event] = asyncio.Queue()
         if conversation_id:
@@ -63,10 +68,10 @@ class Agent:
             )
         else:
             conversation = Conversation(conversations.new_path(root), root, events.put_nowait)
-        agent = cls(settings, root, conversation, events, interactive)
         try:
+            agent = cls(settings, root, conversation, events, interactive)
             agent._settle_choices()
-        except TranscriptError:
+        except Exception:
             conversation.close()
             raise
         return agent
@@ -124,8 +129,9 @@ class Agent:
         if blocks:
             self._loop.inbox.append(Prompt(blocks=blocks, typed=cleaned(typed)))
             self._events.put_nowait(Changed())
-            if not self.busy:
-                self._start(self._loop.turn)
+            # A turn that is being interrupted will deliver nothing more.
+            if not self._working or (self._working.cancelling() and not self._jobs):
+                self._start(self._turn)
 
     def take_back(self) -> list[str]:
         """Empties the queue. What a failed or interrupted turn did not deliver stays in it until then."""
@@ -193,7 +199,7 @@ class Agent:
                 self._conversation.choose(name, value)
 
     async def _warm_up(self) -> None:
-        if self._project.client.lacks_key:
+        if self._project.client.lacks_key and self._project.interactive:
             self._events.put_nowait(Notice(NO_KEY, "warning"))
         self.mcp.start()
         await self.skills.discover()
@@ -202,6 +208,15 @@ class Agent:
                 await self._project.client.load()
                 await self._loop.caller.describe_model()
         self._events.put_nowait(Changed())
+
+    async def _turn(self) -> TurnEnded:
+        try:
+            return await self._loop.turn()
+        except asyncio.CancelledError:
+            view = self._conversation.view
+            if current_request(view) and view.items[-1].topic != "interrupted":
+                self._conversation.note("interrupted", _INTERRUPTED)
+            raise
 
     async def _compact(self, focus: str) -> TurnEnded:
         await self._loop.prepare()
@@ -236,7 +251,7 @@ class Agent:
         if self._jobs:
             self._start(self._jobs.popleft())
         elif self._loop.inbox and ended.reason == "done":
-            self._start(self._loop.turn)
+            self._start(self._turn)
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from agent.briefing import Briefing
 from agent.caller import Caller
@@ -23,6 +24,7 @@ from agent.tools.exit_plan_mode import ExitPlanMode
 from agent.tools.recall import Recall
 from agent.tools.task import Task
 from agent.tools.web_search import WebSearch
+from tools.base import Tool
 from tools.builtin import builtin_tools
 from tools.workspace import Workspace
 
@@ -54,18 +56,16 @@ def assemble(
             child.choose(name, value)
         return assemble(project, child, spent, is_subtask=True)
 
-    toolbox = Toolbox(project, lambda: caller.model.window)
-    toolbox.add(
-        [
-            *builtin_tools(),
-            Recall(conversation),
-            Compact(pipeline),
-            SkillTool(project.skills),
-            WebSearch(caller),
-        ]
-    )
-    if not is_subtask:
-        toolbox.add([Task(conversation, subtask), ExitPlanMode(conversation, project.permissions)])
+    tools: list[Tool[Any]] = [
+        *builtin_tools(),
+        Recall(conversation),
+        Compact(pipeline),
+        SkillTool(project.skills),
+        WebSearch(caller),
+        Task(conversation, gate, subtask),
+        ExitPlanMode(conversation, project.permissions),
+    ]
+    toolbox = Toolbox(project, tools, lambda: caller.model.window, is_subtask)
     dispatcher = Dispatcher(conversation, toolbox, workspace, gate, briefing, pipeline.situation)
     return Loop(
         project,

@@ -44,10 +44,9 @@ SUBTASK = """
 You are working on a sub-task for another agent, which sees only your last message. Make it a complete, concise \
 report, with exact paths and names."""
 
-_PLAN_MODE = (
-    "Plan mode is on: read and search, but change nothing. When you know what to do, call ExitPlanMode with the "
-    "plan. The user must approve it."
-)
+_PLAN_MODE = "Plan mode is on: read and search, but change nothing."
+_EXIT_PLAN_MODE = "When you know what to do, call ExitPlanMode with the plan. The user must approve it."
+_FILE = "instructions:"  # With a path, the topic of a note.
 _MCP_SETTLE_SECONDS = 0.05
 _CHEAP_TO_RESEND = 2_000  # Tokens.
 
@@ -66,30 +65,26 @@ class Briefing:
         await project.mcp.settle(_MCP_SETTLE_SECONDS)
         await project.skills.discover()
         self._keep("date", f"Today is {time.strftime('%Y-%m-%d')}.")
-        found = await self._instructions.at_start()
+        topics = {item.topic for item in self._conversation.view.items}
+        known = {Path(topic.removeprefix(_FILE)) for topic in topics if topic.startswith(_FILE)}
+        found = await self._instructions.at_start(known)
         self._instruct(found)
-        known = {
-            item.topic for item in self._conversation.view.items if item.topic.startswith("instructions:")
-        }
-        for topic in sorted(known - {_topic(instruction.path) for instruction in found}):
-            if nested := await self._instructions.load(Path(topic.partition(":")[2])):
-                self._instruct([nested])
-            else:
-                self._keep(topic, "")
-        listing = project.skills.listing()
+        for gone in sorted(known - {instruction.path for instruction in found}):
+            self._keep(f"{_FILE}{gone}", "")
+        listing = project.skills.listing() if project.offers("Skill") else ""
         self._keep("skills", listing and f"Skills that the Skill tool can load:\n{listing}")
-        for problem in {
-            *self._instructions.problems.values(),
-            *project.skills.problems.values(),
-        } - self._reported:
-            self._reported.add(problem)
-            self._conversation.emit(Notice(problem, "warning"))
 
     def before_call(self, tools: Iterable[Tool[Any]]) -> None:
-        self._set_up(tuple(map(self._spec, tools)))
-        self._keep("plan mode", _PLAN_MODE if self._project.permissions.mode == "plan" else "")
-        if self._project.settings.mcp_servers and (setup := self._conversation.view.setup):
-            self._keep("mcp", self._project.mcp.announcement({tool.name for tool in setup.tools}))
+        project, specs = self._project, tuple(map(self._spec, tools))
+        self._set_up(specs)
+        self._keep("plan mode", _plan_mode(specs) if project.permissions.mode == "plan" else "")
+        if setup := self._conversation.view.setup:
+            self._keep("mcp", project.mcp.announcement({tool.name for tool in setup.tools}))
+        problems = [*self._instructions.problems.values(), *project.skills.problems.values()]
+        for problem in [*problems, *project.mcp.problems()]:
+            if problem not in self._reported:
+                self._reported.add(problem)
+                self._conversation.emit(Notice(cleaned(problem), "warning"))
 
     async def reached(self, path: Path) -> None:
         self._instruct(await self._instructions.reached(path))
@@ -114,7 +109,7 @@ class Briefing:
         self._conversation.append(Setup(system=self._system, tools=tools, tokens=tokens))
 
     def _spec(self, tool: Tool[Any]) -> ToolSpec:
-        if tool.name not in self._specs:
+        if tool.name not in self._specs or tool.name.startswith("mcp__"):  # A server may change its own.
             self._specs[tool.name] = ToolSpec(tool.name, tool.description, tool.schema())
         return self._specs[tool.name]
 
@@ -123,7 +118,7 @@ class Briefing:
             preface = (
                 "The user's instructions, to be followed. They replace any earlier version of this file."
             )
-            self._keep(_topic(instruction.path), f"{preface}\n\n{instruction.text}")
+            self._keep(f"{_FILE}{instruction.path}", f"{preface}\n\n{instruction.text}")
 
     def _keep(self, topic: str, text: str) -> None:
         """Tells the model, unless it has been told. Empty text withdraws what it was told."""
@@ -133,8 +128,8 @@ class Briefing:
             self._conversation.note(topic, text, standing=True)
 
 
-def _topic(path: Path) -> str:
-    return f"instructions:{path}"
+def _plan_mode(tools: Iterable[ToolSpec]) -> str:
+    return f"{_PLAN_MODE} {_EXIT_PLAN_MODE}" if "ExitPlanMode" in _own_names(tools) else _PLAN_MODE
 
 
 def _own_names(tools: Iterable[ToolSpec]) -> set[str]:

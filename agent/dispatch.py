@@ -1,7 +1,9 @@
 """Runs a reply's tool calls: those that only look side by side, the rest in order. Each gets one result."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+import re
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -21,11 +23,16 @@ from compaction.items import count_as
 from compaction.layers.budget import oversized
 from compaction.records import Boundary, FileTouch, Result, Todo
 from compaction.situation import Situation
+from compaction.tokens import count
 from tools.base import Context, Output, Tool, ToolError
 from tools.limits import spill
+from tools.permissions.rules import PATH_TOOLS
 from tools.workspace import Workspace
 
 _PROGRESS_KEPT = 2_000
+_SURELY_OVERSIZED = 20  # Characters for each token of the limit.
+_PATH_ARGUMENTS = ("file_path", "path")
+_SPILL = re.compile(r"/.*/conversations/[^/]+/[0-9a-f]+/(output/[0-9a-f]+\.txt)")
 _UNKNOWN_OUTCOME = (
     "Foldline was stopped before this call's result was recorded. It may have run, in whole or in part: check "
     "before you repeat it."
@@ -60,15 +67,14 @@ class Dispatcher:
 
     async def run(self, calls: Sequence[Call], malformed: Mapping[str, str]) -> None:
         situation = self._situation()
-        self._workspace.max_characters = max(1_000, min(50_000, situation.result_limit * 2))
+        self._workspace.max_characters = page_size(situation)
         runs = [self._prepare(call, malformed.get(call.id)) for call in calls]
         spent, moved = 0, list[Result]()
         try:
             for batch in _batches(runs):
                 for run in batch:
                     await self._admit(run)
-                admitted = [self._execute(run) for run in batch if not run.output]
-                await (admitted[0] if len(admitted) == 1 else asyncio.gather(*admitted))
+                await _together([self._execute(run) for run in batch if not run.output])
                 spent += await self._record(batch, situation, spent, moved)
                 if self._gate.stop:
                     raise TurnOver("interrupted", self._gate.stop)
@@ -91,7 +97,7 @@ class Dispatcher:
 
     def _prepare(self, call: Call, malformed: str | None) -> _Run:
         name, input = self._toolbox.unwrap(call)
-        run = _Run(call, name, input, self._toolbox.find(name))
+        run = _Run(call, name, self._with_own_spill(input), self._toolbox.find(name))
         if malformed:
             run.output = _failure(
                 f"The arguments are not a valid JSON object ({malformed}). Send the call again."
@@ -101,12 +107,28 @@ class Dispatcher:
             run.output = _failure(f"There is no tool named {name}. Use one of: {names}.")
         return run
 
+    def _with_own_spill(self, input: dict[str, Any]) -> dict[str, Any]:
+        """A fork's history names the original's files. Its own copies are free to read, and outlive those."""
+        for key in _PATH_ARGUMENTS:
+            if named := _SPILL.fullmatch(str(input.get(key))):
+                own = self._workspace.store / named[1]
+                return input | {key: str(own)} if own.is_file() else input
+        return input
+
+    def _payload(self, run: _Run) -> dict[str, Any]:
+        """Hooks are written for absolute paths, and do not run where the model's shell is."""
+        named = {
+            key: run.input[key] for key in _PATH_ARGUMENTS if run.name in PATH_TOOLS and run.input.get(key)
+        }
+        paths = {key: os.path.normpath(self._workspace.locate(str(name))) for key, name in named.items()}
+        return {"tool_name": run.name, "tool_input": run.input | paths, "tool_use_id": run.call.id}
+
     async def _admit(self, run: _Run) -> None:
         if run.output or not run.tool:
             return
         try:
             self._parse(run, run.tool)
-            hooked = await self._gate.fire("PreToolUse", run.name, **_payload(run))
+            hooked = await self._gate.fire("PreToolUse", run.name, **self._payload(run))
             if hooked.block or hooked.stop:
                 raise Refusal(f"Refused by one of the user's hooks: {hooked.block or hooked.stop}")
             if hooked.updated_input is not None:
@@ -138,7 +160,7 @@ class Dispatcher:
             run.output = _failed(error)
             return
         response = {"output": output.text, "is_error": output.is_error}
-        hooked = await self._gate.fire("PostToolUse", run.name, tool_response=response, **_payload(run))
+        hooked = await self._gate.fire("PostToolUse", run.name, tool_response=response, **self._payload(run))
         if hooked.block:
             self._conversation.note(
                 "hook", f"A hook objects to {run.name} {run.subject[:200]}: {hooked.block}"
@@ -146,10 +168,17 @@ class Dispatcher:
 
     async def _record(self, batch: list[_Run], situation: Situation, spent: int, moved: list[Result]) -> int:
         """The budget layer acts here, so that nothing else ever sees an oversized result."""
+        for run in batch:  # Counting megabytes would hold up the screen, only to say the same.
+            assert run.output
+            if (
+                situation.settings.budget
+                and len(run.output.text) > _SURELY_OVERSIZED * situation.result_limit
+            ):
+                run.output = await spill(run.output, self._workspace)
         results = [_result(run) for run in batch]
-        sizes = [situation.view.scale(result.tokens) for result in results]
+        media = [count(block for block in result.blocks if isinstance(block, Media)) for result in results]
         movable = [
-            0 if run.output and run.output.media else size for run, size in zip(batch, sizes, strict=True)
+            situation.view.scale(result.tokens - fixed) for result, fixed in zip(results, media, strict=True)
         ]
         for index in oversized(situation, movable, spent):
             run = batch[index]
@@ -170,7 +199,14 @@ class Dispatcher:
                 run.output = Output(
                     f"Interrupted while it ran, so it may be partly done.{shown}", "interrupted", True
                 )
+            elif len(run.output.text) > (most := self._workspace.max_characters):  # No time to spill it.
+                run.output = replace(run.output, text=f"{run.output.text[:most]}\n[Cut by the interruption.]")
             self._conversation.append(_result(run))
+
+
+def page_size(situation: Situation) -> int:
+    """The most characters that a tool should return at once."""
+    return max(1_000, min(50_000, situation.result_limit * 2))
 
 
 def _batches(runs: list[_Run]) -> Iterator[list[_Run]]:
@@ -179,8 +215,11 @@ def _batches(runs: list[_Run]) -> Iterator[list[_Run]]:
         yield from [batch] if parallel else ([run] for run in batch)
 
 
-def _payload(run: _Run) -> dict[str, Any]:
-    return {"tool_name": run.name, "tool_input": run.input, "tool_use_id": run.call.id}
+async def _together(calls: list[Coroutine[None, None, None]]) -> None:
+    """However it ends, every call has finished cleaning up by then."""
+    for outcome in await asyncio.gather(*calls, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
 
 
 def _failure(text: str, brief: str = "") -> Output:

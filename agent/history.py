@@ -76,12 +76,15 @@ class History:
 
     async def rewind_plan(self, prompt_id: int) -> RewindPlan:
         changes = await self._changes_since(await self._prompt(prompt_id))
-        conflicts = []
+        files, conflicts = [], []
         for path, touches in changes.items():
-            stamps = [touch.stamp for touch in touches]
-            if [*(touch.before for touch in touches[1:]), await stamp_of(path)] != stamps:
-                conflicts.append(path)
-        return RewindPlan(tuple(changes), tuple(conflicts))
+            original, now = touches[0].before, await stamp_of(path)
+            if now != original:
+                files.append(path)
+                ours = {original, *(touch.stamp for touch in touches)}
+                if not {now, *(touch.before for touch in touches)} <= ours:
+                    conflicts.append(path)
+        return RewindPlan(tuple(files), tuple(conflicts))
 
     async def rewind(self, prompt_id: int, restore: Collection[str] = ()) -> str:
         """Goes back to just before a prompt, and returns its text. The log keeps all that came after."""
@@ -109,10 +112,10 @@ class History:
         return prompt
 
     async def _changes_since(self, prompt: Prompt) -> dict[str, list[FileTouch]]:
+        """Rewound steps count too, as their changes may have been left in place."""
+
         def collect() -> dict[str, list[FileTouch]]:
-            records = list(
-                filter(_changed_a_file, self._standing(self._conversation.reader.since(prompt.id)))
-            )
+            records = list(filter(_changed_a_file, self._conversation.reader.since(prompt.id)))
             for subtask in (self._conversation.store / "tasks").glob("*.jsonl"):
                 records += [
                     r for r in filter(_changed_a_file, Reader(subtask).forwards()) if r.at >= prompt.at

@@ -11,8 +11,9 @@ from agent.setup.environment import child_environment
 from agent.setup.hooks import Hooks
 from agent.setup.mcp import McpHub
 from agent.setup.schema import Settings
-from agent.setup.skills import Skills
+from agent.setup.skills import Skills, users_skill_folders
 from tools.permissions import Permissions
+from tools.permissions.rules import parse_rule
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Project:
             rules.allow,
             rules.deny,
             rules.ask,
+            readable=users_skill_folders(),
             protected=(config_dir(), state_dir(), cache_dir()),
         )
         return cls(
@@ -52,3 +54,10 @@ class Project:
             skills=Skills(root),
             mcp=McpHub(settings, root, env),
         )
+
+    def offers(self, tool: str) -> bool:
+        """Whether the settings leave the model a tool. One that could never run is not worth its tokens."""
+        chosen, rules = self.settings.tools, map(parse_rule, self.settings.permissions.deny)
+        if chosen is not None and tool not in chosen and not tool.startswith(("Mcp", "mcp__")):
+            return False
+        return not any(rule.names(tool) and not rule.pattern for rule in rules)

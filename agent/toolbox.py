@@ -1,39 +1,40 @@
 """Which tools a conversation has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from agent.project import Project
+from agent.setup.validation import SettingsError
 from compaction.blocks import Call
 from tools.base import Tool
 
 SMALL_WINDOW = 16_000
-_NOT_IN_SMALL_WINDOWS = (
-    "Task",
-    "WebFetch",
-    "WebSearch",
-    "Compact",
-)  # Their schemas would crowd out the work.
+_NOT_IN_SMALL_WINDOWS = ("Task", "WebFetch", "WebSearch", "Compact")  # They would crowd out the work.
+_NOT_IN_SUBTASKS = ("Task", "ExitPlanMode")
 
 
 class Toolbox:
-    def __init__(self, project: Project, window: Callable[[], int]) -> None:
+    def __init__(
+        self, project: Project, tools: Sequence[Tool[Any]], window: Callable[[], int], is_subtask: bool
+    ) -> None:
+        """Raises SettingsError."""
         self._project, self._window = project, window
-        self._tools: dict[str, Tool[Any]] = {}
-
-    def add(self, tools: Iterable[Tool[Any]]) -> None:
-        chosen, denied = self._project.settings.tools, self._project.settings.permissions.deny
-        self._tools |= {
+        names = [tool.name for tool in tools]
+        if unknown := [name for name in project.settings.tools or () if name not in names]:
+            origin = "--tools" if "tools" in project.settings.from_flags else "The setting `tools`"
+            raise SettingsError(f"{origin} names {unknown[0]!r}. The built-in tools are {', '.join(names)}.")
+        self._tools = {
             tool.name: tool
             for tool in tools
-            if (chosen is None or tool.name in chosen) and tool.name not in denied
+            if project.offers(tool.name) and not (is_subtask and tool.name in _NOT_IN_SUBTASKS)
         }
 
     def offered(self) -> list[Tool[Any]]:
-        left_out = _NOT_IN_SMALL_WINDOWS if self._window() < SMALL_WINDOW else ()
+        project = self._project
+        crowded = self._window() < SMALL_WINDOW and project.settings.tools is None
         return [
-            *(tool for tool in self._tools.values() if tool.name not in left_out),
-            *self._project.mcp.tools(),
+            *(tool for tool in self._tools.values() if not (crowded and tool.name in _NOT_IN_SMALL_WINDOWS)),
+            *(tool for tool in project.mcp.tools() if project.offers(tool.name)),
         ]
 
     def unwrap(self, call: Call) -> tuple[str, dict[str, Any]]:

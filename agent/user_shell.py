@@ -2,11 +2,12 @@
 
 import asyncio
 
+from agent.dispatch import page_size
 from agent.events import ToolProgress, ToolStarted, TurnEnded
 from agent.loop import Loop
 from compaction.tokens import encoding
 from tools.base import Context, ToolError
-from tools.bash import Bash
+from tools.bash import MAX_TIMEOUT_MS, Bash
 
 CALL = "shell"
 
@@ -15,11 +16,12 @@ async def run_for_user(loop: Loop, command: str) -> TurnEnded:
     conversation, bash = loop.conversation, Bash()
     await asyncio.to_thread(encoding)
     loop.dispatcher.close_open_calls()
+    loop.workspace.max_characters = page_size(loop.pipeline.situation())
     conversation.emit(ToolStarted(CALL, bash.name, command))
     context = Context(loop.workspace, lambda text: conversation.emit(ToolProgress(CALL, text)))
     printed = "(interrupted)"
     try:
-        printed = (await bash.run(bash.parse({"command": command}), context)).text
+        printed = (await bash.run(bash.parse({"command": command, "timeout": MAX_TIMEOUT_MS}), context)).text
     except ToolError as error:
         printed = str(error)
     finally:

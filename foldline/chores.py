@@ -4,18 +4,39 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from pathlib import Path
+from typing import TypeVar
+
+import typer
 
 from agent import conversations
+from agent.setup.validation import SettingsError
 from agent.transcript import TranscriptError
 from foldline.cli import fail
 from tui.text import printable
 
+Outcome = TypeVar("Outcome")
 
-def run(chore: Coroutine[None, None, None]) -> None:
+
+def run(chore: Coroutine[None, None, Outcome]) -> Outcome:
     try:
-        asyncio.run(chore)
-    except TranscriptError as error:
+        return asyncio.run(chore)
+    except (TranscriptError, SettingsError, OSError) as error:
         fail(str(error))
+
+
+def trust(without_asking: bool) -> None:
+    from agent.setup.trust import pending_trust, trust
+
+    root = Path.cwd().resolve()
+    request = run(pending_trust(root))
+    if request is None:
+        print("Nothing in this folder waits for trust.")
+        return
+    print(printable(f"Once you trust {root}, these take effect:\n{request.description}"))
+    if not (without_asking or typer.confirm("Trust it?")):
+        fail("Not trusted.", 1)
+    run(trust(root, request))
+    print("Trusted, until any of this changes.")
 
 
 async def list_all(everywhere: bool) -> None:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from foldline import __version__
 
 USAGE_ERROR = 2
-OutputFormat = Literal["text", "json", "stream-json"]
+OutputFormat = Literal["text", "steps", "json", "stream-json"]
 
 _PLAIN: dict[str, Any] = {
     "rich_markup_mode": None,
@@ -24,6 +24,7 @@ SUBCOMMANDS = {
     "demo": "Watch every layer at work, with a scripted model. Needs no key.",
     "conversations": "List this project's conversations, or delete one.",
     "import": "Turn a Claude Code or pi transcript into a conversation.",
+    "trust": "Let this folder's own hooks, servers and rules take effect.",
     "doctor": "Check the key, server, model, ripgrep and settings.",
 }
 
@@ -106,7 +107,7 @@ def chat(
     ] = False,
 ) -> None:
     """A terminal coding agent that can work all day."""
-    from foldline.start import Start, start
+    from foldline.start import Start, has_terminal, start
     from tools.permissions import split_rules
 
     if latest and resume is not None:
@@ -129,8 +130,7 @@ def chat(
         "policy": policy,
         "compaction": {"working_set": working_set},
     }
-    # With input or output redirected there is no screen to draw on.
-    headless = headless or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+    headless = headless or not has_terminal()
     raise typer.Exit(start(Start(prompt, flags, latest, resume, fork, output_format if headless else None)))
 
 
@@ -158,6 +158,13 @@ def import_transcript(file: Annotated[Path, Argument(help="A JSONL transcript.")
     from foldline import chores
 
     chores.run(chores.import_file(file))
+
+
+@commands.command(help=SUBCOMMANDS["trust"])
+def trust(yes: Annotated[bool, Option("--yes", "-y", help="Show them, but do not ask.")] = False) -> None:
+    from foldline import chores
+
+    chores.trust(yes)
 
 
 @commands.command(help=SUBCOMMANDS["doctor"])

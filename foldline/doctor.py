@@ -39,7 +39,7 @@ async def examine(root: Path, flags: dict[str, Any]) -> list[Check]:
     except SettingsError as error:
         # Going on with the defaults could send the key to a server that the user did not mean.
         return [Check("settings", False, str(error)), *_untried("key", "server", "model"), *local]
-    files = ", ".join(str(source.path) for source in await asyncio.to_thread(read_sources, root))
+    files = ", ".join({str(source.path): None for source in await asyncio.to_thread(read_sources, root)})
     service, servers = await asyncio.gather(_service(settings), _mcp(settings, root))
     return [Check("settings", True, files or "The defaults."), *service, *local, await _trust(root), *servers]
 
@@ -108,9 +108,7 @@ async def _trust(root: Path) -> Check:
     request = await pending_trust(root)
     if request is None:
         return Check("trust", True, "Nothing waits for it.")
-    return Check(
-        "trust", False, f"These are off until you start foldline here and agree:\n{request.description}"
-    )
+    return Check("trust", False, f"These are off until you run `foldline trust`:\n{request.description}")
 
 
 async def _mcp(settings: Settings, root: Path) -> list[Check]:

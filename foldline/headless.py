@@ -14,7 +14,8 @@ from agent.agent import Agent
 from agent.events import EndReason, Event, Notice, Recorded, Retrying, TurnEnded
 from agent.setup.schema import Settings
 from agent.setup.trust import pending_trust
-from compaction.records import Boundary, Reply, Result, Setup, Spend, Usage
+from compaction.blocks import text_of
+from compaction.records import Boundary, Prompt, Record, Reply, Result, Setup, Spend, Usage
 from foldline.cli import OutputFormat
 from tui.text import printable, tokens
 
@@ -26,7 +27,7 @@ EXIT_CODES: dict[EndReason, int] = {
     "prompt_too_long": 4,
     "max_output": 4,
     "refusal": 5,
-    "interrupted": 130,
+    "interrupted": 5,  # By a hook. A signal has its own code.
 }
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -75,32 +76,33 @@ class _Outcome(_Line, tag="result"):
 async def run_headless(
     settings: Settings, root: Path, conversation: str | None, prompt: str, form: OutputFormat
 ) -> int:
+    untrusted = await pending_trust(root)
     agent = await Agent.open(settings, root, conversation, interactive=False)
-    printer = _Printer(agent, form)
-    signalled = asyncio.Event()
+    signalled: asyncio.Future[int] = asyncio.Future()
 
-    def stop() -> None:
-        signalled.set()
+    def stop(number: int) -> None:
+        if not signalled.done():
+            signalled.set_result(number)
         agent.interrupt()
 
     try:
         for number in _ENDING_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, stop)
-        agent.warm_up()
-        if await pending_trust(root):
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+        printer = _Printer(agent, form)
+        if untrusted:
             printer.show(
-                Notice(
-                    "This folder's own settings are off until you start foldline here and trust it.",
-                    "warning",
-                )
+                Notice("This folder's own settings are off until you run `foldline trust`.", "warning")
             )
+        agent.warm_up()
         ended = await _run(agent, printer, prompt)
         printer.finish(ended)
+        if signalled.done():
+            return 128 + signalled.result()
         # A conversation that was resumed once is likely to be resumed again, and the summary is paid for.
         if conversation and ended.reason == "done":
-            await asyncio.wait(
-                map(asyncio.ensure_future, (agent.settle(), signalled.wait())), return_when="FIRST_COMPLETED"
-            )
+            settling = asyncio.create_task(agent.settle())
+            signalled.add_done_callback(lambda _: settling.cancel())
+            await asyncio.wait([settling])
         return EXIT_CODES[ended.reason]
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the exit would try to flush it.
@@ -114,7 +116,6 @@ async def _run(agent: Agent, printer: "_Printer", prompt: str) -> TurnEnded:
     if command == "/compact":
         agent.compact(focus)
     else:
-        await agent.skills.discover()
         agent.submit(prompt)
     events = agent.events()
     while not isinstance(event := await anext(events), TurnEnded):
@@ -132,15 +133,16 @@ class _Printer:
             _print_json(_Init(agent.id, agent.model.name, printable(str(agent.root)), agent.permissions.mode))
 
     def show(self, event: Event) -> None:
+        if self._form == "steps" and isinstance(event, Recorded) and (line := _told(event.record)):
+            _write(printable(line).encode())
         match event:
             case Recorded(Reply() | Spend() as billed):
                 self._usage += billed.usage
             case Recorded(Result(brief="refused") as result):
                 self._denials.append(_Denial(result.tool, result.subject))
                 self._aside(f"refused: {result.tool} {result.subject[:200]}")
-            case Recorded(Boundary() as boundary):
-                sizes = f"{tokens(boundary.tokens_before)} → {tokens(boundary.tokens_after)}"
-                self._aside(f"── {' + '.join(boundary.layers)} · {sizes} ──")
+            case Recorded(Boundary() as boundary) if self._form != "steps":
+                self._aside(_told(boundary))
             case Notice():
                 self._notice(event.level, event.text)
             case Retrying():
@@ -154,7 +156,7 @@ class _Printer:
 
     def finish(self, ended: TurnEnded) -> None:
         done, usage, agent = ended.reason == "done", self._usage, self._agent
-        if self._form != "text":
+        if self._form.endswith("json"):
             _print_json(
                 _Outcome(
                     subtype="success" if done else ended.reason,
@@ -169,7 +171,7 @@ class _Printer:
                     permission_denials=self._denials,
                 )
             )
-        elif done:
+        elif done and self._form == "text":
             _write(printable(ended.text).encode())
         if not done:
             print(f"foldline: {printable(ended.text)}", file=sys.stderr)
@@ -182,6 +184,21 @@ class _Printer:
     def _aside(self, text: str) -> None:
         if self._form != "stream-json":
             print(printable(text), file=sys.stderr)
+
+
+def _told(record: Record) -> str:
+    match record:
+        case Prompt():
+            return f"› {record.typed or text_of(record.blocks)}"
+        case Reply():
+            return text_of(record.blocks)
+        case Result():
+            subject = " ".join(record.subject[:200].split())
+            return f"● {record.tool}  {' · '.join(filter(None, [subject, record.brief]))}"
+        case Boundary():
+            sizes = f"{tokens(record.tokens_before)} → {tokens(record.tokens_after)}"
+            return f"── {' + '.join(record.layers)} · {sizes} · {record.trigger} ──"
+    return ""
 
 
 def _print_json(line: Struct) -> None:

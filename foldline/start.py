@@ -1,6 +1,7 @@
 """From the parsed command line to a running front end."""
 
 import asyncio
+import select
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,7 @@ from agent.transcript import TranscriptError
 from foldline.cli import OutputFormat, fail
 
 MAX_INPUT_BYTES = 10_000_000
+_PATIENCE_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,11 @@ class Start:
     resume: str | None  # Empty to pick one.
     fork: bool
     output: OutputFormat | None  # None for the screen.
+
+
+def has_terminal() -> bool:
+    """With input or output redirected there is no screen to draw on."""
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
 
 
 def start(how: Start) -> int:
@@ -64,7 +71,12 @@ def _on_screen(how: Start, settings: Settings, root: Path, conversation: str | N
 
 
 def _with_input(prompt: str) -> str:
-    piped = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1) if sys.stdin and not sys.stdin.isatty() else b""
+    piped = b""
+    if sys.stdin and not sys.stdin.isatty():
+        # A slow command may be feeding us, or a caller may have left the pipe open. Only the user knows which.
+        if not select.select([sys.stdin], [], [], _PATIENCE_SECONDS)[0]:
+            print("foldline: waiting for standard input. If there is none, add </dev/null.", file=sys.stderr)
+        piped = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
     if len(piped) > MAX_INPUT_BYTES:
         fail(
             f"Standard input is over {MAX_INPUT_BYTES:,} bytes. Save it to a file, and name that in the prompt."

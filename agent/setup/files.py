@@ -21,13 +21,17 @@ def claude_dir() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
 
 
-def read_text(path: Path) -> str | None:
+def claude_state() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~").expanduser() / ".claude.json"
+
+
+def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str | None:
     """None where there is no such file. A pipe or a device, which could block for ever, counts as none."""
     try:
         if not path.is_file():
             return None
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise Unreadable(f"{path} is larger than {MAX_FILE_BYTES:,} bytes.")
+        if path.stat().st_size > most:
+            raise Unreadable(f"{path} is larger than {most:,} bytes.")
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise Unreadable(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

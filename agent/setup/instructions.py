@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, takewhile
 from pathlib import Path
 
@@ -44,6 +44,7 @@ class Instruction(Struct, frozen=True):
 
 
 _File = tuple[Path, Path | None]  # With the folder that it and its imports must stay within, if any.
+_Scoped = dict[_File, list[re.Pattern[str]]]  # Rules that wait for a matching path.
 
 
 class Instructions:
@@ -51,14 +52,14 @@ class Instructions:
         self.problems: dict[Path, str] = {}  # Why a file was left out or cut, for the user.
         self._root = root.resolve()
         self._visited = {self._root}  # Folders, and rules for certain paths.
-        self._scoped: dict[_File, list[re.Pattern[str]]] = {}  # Rules that wait for a matching path.
-        self._bounds: dict[Path, Path | None] = {}
+        self._scoped: _Scoped = {}
         self._sent: set[str] = set()
 
-    async def at_start(self) -> list[Instruction]:
-        """From the most general to the most particular, read afresh."""
-        found, self._scoped = await asyncio.to_thread(self._read_at_start)
-        self._sent.update(instruction.text for instruction in found)
+    async def at_start(self, known: Collection[Path] = ()) -> list[Instruction]:
+        """From the most general to the most particular, read afresh. `known` are those that work has reached."""
+        found, self._scoped = await asyncio.to_thread(self._read_at_start, known)
+        # Folders are looked in again: a file may have been added to one, or a rewind have taken one back.
+        self._visited, self._sent = {self._root}, {instruction.text for instruction in found}
         return found
 
     async def reached(self, path: Path) -> list[Instruction]:
@@ -81,26 +82,31 @@ class Instructions:
         self._sent.update(instruction.text for instruction in fresh)
         return fresh
 
-    async def load(self, path: Path) -> Instruction | None:
-        def reread() -> Instruction | None:
-            return self._read(path, self._bounds.get(path, repository_of(self._root)), MAX_FILE_CHARACTERS)
-
-        return await asyncio.to_thread(reread)
-
-    def _read_at_start(self) -> tuple[list[Instruction], dict[_File, list[re.Pattern[str]]]]:
+    def _read_at_start(self, known: Collection[Path]) -> tuple[list[Instruction], _Scoped]:
         users = self._rules_in(claude_dir() / "rules", None)
         projects = self._rules_in(self._root / ".claude/rules", repository_of(self._root))
         files = [
             (claude_dir() / "CLAUDE.md", None),
             (config_dir() / "AGENTS.md", None),
             *users,
-            *self._files_in([*reversed(self._root.parents), self._root]),
+            *self._files_in(reversed(self._folders_upwards())),
             *projects,
         ]
         scoped = {rule: patterns for rule, patterns in (users | projects).items() if patterns}
-        return self._gather(file for file in files if file not in scoped), scoped
+        found = self._gather(file for file in files if file not in scoped)
+        folders = {folder for path in known for folder in path.parents if self._root in folder.parents}
+        for file in [*self._files_in(sorted(folders)), *scoped]:
+            if file[0] in known:
+                found += [reached for reached in self._gather([file]) if reached not in found]
+        return found, scoped
 
-    def _rules_in(self, folder: Path, within: Path | None) -> dict[_File, list[re.Pattern[str]]]:
+    def _folders_upwards(self) -> list[Path]:
+        """What lies above the user's home folder is not the user's."""
+        home = Path.home().resolve()
+        top = home if self._root.is_relative_to(home) else Path(self._root.anchor)
+        return [folder for folder in (self._root, *self._root.parents) if folder.is_relative_to(top)]
+
+    def _rules_in(self, folder: Path, within: Path | None) -> _Scoped:
         rules = (
             (path, self._read(path, within, MAX_FILE_CHARACTERS)) for path in markdown_in(folder, within)
         )
@@ -149,7 +155,6 @@ class Instructions:
         if not room:
             self.problems[path] = f"{path} was left out: the others take {MAX_TOTAL_CHARACTERS:,} characters."
             return None
-        self._bounds[path] = within
         if len(text) > room:
             self.problems[path] = f"{path} is too long: {room:,} of its {len(text):,} characters are sent."
             text = f"{text[:room]}\n[Cut for length. Read {path} for the rest.]"

@@ -42,12 +42,11 @@ class Skill(Struct, frozen=True):
 class Skills:
     def __init__(self, root: Path) -> None:
         self.all: list[Skill] = []
-        self.folders: list[Path] = []  # The user's skills' own files, which are free to read.
         self.problems: dict[Path, str] = {}  # Why a file was left out, for the user.
         self._root = root.resolve()
 
     async def discover(self) -> None:
-        self.all, self.folders, self.problems = await asyncio.to_thread(self._scan)
+        self.all, self.problems = await asyncio.to_thread(self._scan)
 
     def find(self, name: str) -> Skill | None:
         return next((skill for skill in self.all if skill.name == name), None)
@@ -84,7 +83,7 @@ class Skills:
         ]
         return "\n\n".join(filter(None, parts))
 
-    def _scan(self) -> tuple[list[Skill], list[Path], dict[Path, str]]:
+    def _scan(self) -> tuple[list[Skill], dict[Path, str]]:
         skills: dict[str, Skill] = {}
         problems = {}
         for name, path, within in islice(self._candidates(), MAX_SKILLS):
@@ -93,21 +92,29 @@ class Skills:
                     skills[name] = _describe(name, path, within, text)
             except Unreadable as error:
                 problems[path] = str(error)
-        found = sorted(skills.values(), key=lambda skill: skill.name)
-        folders = [skill.folder.resolve() for skill in found if skill.folder and not skill.within]
-        return found, folders, problems
+        return sorted(skills.values(), key=lambda skill: skill.name), problems
 
     def _candidates(self) -> Iterator[tuple[str, Path, Path | None]]:
         """The first of a name wins. As in Claude Code, a repository cannot replace one of the user's."""
-        users = [config_dir(), Path.home() / ".agents", claude_dir()]
         projects = [self._root / ".agents", self._root / ".claude"]
-        for bases, within in ((users, None), (projects, repository_of(self._root))):
+        for bases, within in ((_users_bases(), None), (projects, repository_of(self._root))):
             for base in bases:
                 for path in sorted(base.glob("skills/*/SKILL.md")):
                     yield _name(path.parent.name), path, within
             for commands in (base / "commands" for base in bases):
                 for path in markdown_in(commands, within):
                     yield _name(*path.relative_to(commands).with_suffix("").parts), path, within
+
+
+def users_skill_folders() -> list[Path]:
+    """They are free to read. A skill is often a link into a checkout elsewhere, so those are listed too."""
+    folders = [base / "skills" for base in _users_bases()]
+    links = (path for folder in folders for path in folder.glob("*") if path.is_symlink())
+    return [*folders, *(link for link in links if (link / "SKILL.md").is_file())]
+
+
+def _users_bases() -> list[Path]:
+    return [config_dir(), Path.home() / ".agents", claude_dir()]
 
 
 def _name(*parts: str) -> str:

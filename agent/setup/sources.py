@@ -3,18 +3,31 @@
 import json
 import shlex
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
+import msgspec
 from msgspec import Struct
 
 from agent.paths import config_dir
-from agent.setup.files import Unreadable, claude_dir, read_text
+from agent.setup.files import Unreadable, claude_dir, claude_state, read_text, repository_of
 from agent.setup.schema import Hook, HookEvent, McpServer, PermissionRules
 from agent.setup.validation import SettingsError, Values, validate
 from tools.permissions import Mode
 from tools.permissions.rules import parse_rule
+
+MAX_STATE_BYTES = 100_000_000  # Claude Code keeps much else in that file.
+_TRANSPORTS = (None, "stdio", "http", "streamable-http", "sse")
+
+
+class _ClaudeState(Struct, rename="camel"):
+    """The whole file, or one project in it. All the rest is skipped unparsed."""
+
+    mcp_servers: dict[str, Values] = {}
+    disabled_mcp_servers: tuple[str, ...] = ()
+    projects: dict[str, msgspec.Raw] = {}
 
 
 class Source(Struct, frozen=True):
@@ -36,20 +49,49 @@ def read_sources(root: Path) -> list[Source]:
         root / ".foldline/settings.toml": tomllib.loads,
     }
     # In the home folder one file can be in both lists. It is then the user's.
-    found = ((path, _read(path, parse)) for path, parse in (users | projects).items())
-    return [Source(path, values, path not in users) for path, values in found if values]
+    files = [
+        Source(path, _read(path, parse), path not in users) for path, parse in (users | projects).items()
+    ]
+    everywhere, here = (Source(claude_state(), values, False) for values in _added_servers(root))
+    sources = [source for source in (everywhere, *files, here) if source.values]
+    for source in sources:
+        validate(source.values, str(source.path))
+    return sources
 
 
 def _read(path: Path, parse: Callable[[str], Values]) -> Values:
-    try:
+    with _blaming(path):
         text = read_text(path) or ""
-        values = parse(text) if text.strip() else {}
+        return parse(text) if text.strip() else {}
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except Unreadable as error:
         raise SettingsError(str(error)) from None
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise SettingsError(f"{path}: {error}.") from None
-    validate(values, str(path))
-    return values
+
+
+def _added_servers(root: Path) -> tuple[Values, Values]:
+    """What `claude mcp add` has saved for every project, and for this one."""
+    with _blaming(claude_state()):
+        text = (read_text(claude_state(), MAX_STATE_BYTES) or "").strip()
+        state = msgspec.json.decode(text or "{}", type=_ClaudeState)
+        saved = state.projects.get(str(root)) or state.projects.get(str(repository_of(root)))
+        project = msgspec.json.decode(saved or b"{}", type=_ClaudeState)
+
+        def usable(servers: dict[str, Values]) -> Values:
+            on = {
+                name: server for name, server in servers.items() if name not in project.disabled_mcp_servers
+            }
+            return _servers(
+                {name: server for name, server in on.items() if server.get("type") in _TRANSPORTS}
+            )
+
+        return usable(state.mcp_servers), usable(project.mcp_servers)
 
 
 def _claude_settings(text: str) -> Values:
@@ -98,7 +140,10 @@ def _hook(theirs: Values) -> Values:
 
 def _mcp_json(text: str) -> Values:
     document = _object(json.loads(text), "the file")
-    listed = _object(document.get("mcpServers") if document else {}, "`mcpServers`")
+    return _servers(_object(document.get("mcpServers") if document else {}, "`mcpServers`"))
+
+
+def _servers(listed: Values) -> Values:
     ours = set(McpServer.__struct_fields__) - {"timeout"}  # Other programs count it in other units.
     servers = {name: _only(ours, _object(server, f"server `{name}`")) for name, server in listed.items()}
     for server in servers.values():

@@ -6,10 +6,12 @@ from msgspec.structs import replace
 
 from agent.conversation import Conversation
 from agent.events import Emit, Event, Notice, Question, Recorded, Retrying, ToolStarted
+from agent.gate import Gate
 from agent.loop import Loop
 from compaction.blocks import Text
-from compaction.records import Prompt, Reply, Spend
+from compaction.records import Prompt, Reply, Result, Spend
 from tools.base import Context, Output, Tool, ToolError
+from tools.text import count
 from tools.workspace import Workspace
 
 
@@ -29,8 +31,8 @@ class Task(Tool[TaskArguments]):
     arguments = TaskArguments
     parallel = True
 
-    def __init__(self, conversation: Conversation, start: Callable[[Emit], Loop]) -> None:
-        self._conversation, self._start = conversation, start
+    def __init__(self, conversation: Conversation, gate: Gate, start: Callable[[Emit], Loop]) -> None:
+        self._conversation, self._gate, self._start = conversation, gate, start
 
     def subject(self, args: TaskArguments, workspace: Workspace) -> str:
         return args.description or args.prompt[:60]
@@ -43,6 +45,14 @@ class Task(Tool[TaskArguments]):
                         purpose="sub-task", model=billed.model, usage=billed.usage, dollars=billed.dollars
                     )
                     self._conversation.append(spend)
+                case Recorded(
+                    Prompt(steering=True) as reason
+                ):  # For a refusal. It may hold for the parent too.
+                    self._conversation.tell(reason)
+                case Recorded(Result(brief="refused") as refused):
+                    self._conversation.emit(
+                        Notice(f"A sub-task was refused {refused.tool} {refused.subject[:200]}")
+                    )
                 case Question():
                     self._conversation.emit(replace(event, asker=self.subject(args, context.workspace)))
                 case ToolStarted():
@@ -57,7 +67,8 @@ class Task(Tool[TaskArguments]):
             ended = await loop.turn()
         finally:
             await loop.close()
+        self._gate.stop = self._gate.stop or loop.gate.stop
         if ended.reason != "done":
             raise ToolError(f"The sub-task stopped early: {ended.text}")
         dollars = loop.conversation.view.spending.dollars
-        return Output(ended.text, f"{ended.steps} steps" + (f" · ${dollars:.2f}" if dollars else ""))
+        return Output(ended.text, count(ended.steps, "step") + (f" · ${dollars:.2f}" if dollars else ""))

@@ -11,6 +11,7 @@ from agent.caller import Caller
 from agent.failures import Failure
 from compaction.blocks import Foreign
 from tools.base import Access, Context, Output, Tool, ToolError
+from tools.text import count
 from tools.workspace import Workspace
 
 _SERVER_TOOL = {
@@ -66,4 +67,4 @@ class WebSearch(Tool[SearchArguments]):
             for page in results
         }
         sources = "\n".join(f"- {title}: {url}" for url, title in pages.items())
-        return Output(f"{completion.text}\n\n{sources}", f"{len(pages)} results", empty=not pages)
+        return Output(f"{completion.text}\n\n{sources}", count(len(pages), "result"), empty=not pages)

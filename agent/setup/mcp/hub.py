@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from agent.setup.mcp.listing import Listed, prefix_of
-from agent.setup.mcp.server import Server, State
+from agent.setup.mcp.server import Server, State, starting
 from agent.setup.mcp.tools import Gateway, RemoteTool
 from agent.setup.schema import Settings
 from tools.base import Tool
@@ -78,6 +78,7 @@ class McpHub:
             [tool.name for tool in server.listing if tool.name not in advertised] for server in self._servers
         ]
         unlisted = [names for names in unlisted if names]
+        unlisted += [[f"those of {server.name}, which is starting"] for server in starting(self._servers)]
         if not unlisted:
             return ""
         lines = ["More MCP tools. Get a schema with the Mcp tool's `search`, then call the tool through Mcp:"]
@@ -88,6 +89,11 @@ class McpHub:
                 line = f"{line[:share].rpartition(', ')[0]} and more: {len(names)} in all"
             lines.append(line)
         return "\n".join(lines)
+
+    def problems(self) -> list[str]:
+        return [
+            f"The MCP server {server.name} failed: {server.error}" for server in self._servers if server.error
+        ]
 
     def status(self) -> list[ServerStatus]:
         sent = self._within_budget()

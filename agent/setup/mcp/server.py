@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import importlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -33,9 +33,7 @@ class Server:
         self.error = ""
         self.listing: list[Listed] = []
         self.cache_read = asyncio.Event()
-        self.known = (
-            asyncio.Event()
-        )  # There is a listing, from the cache or the server, or there will be none.
+        self.known = asyncio.Event()  # There is a listing, cached or fresh, or there will be none.
         self._config = config
         self._root = root
         self._env = {**env, "CLAUDE_PROJECT_DIR": str(root)}
@@ -131,6 +129,11 @@ class Server:
             )
             self.known.set()
         self.cache_read.set()
+
+
+def starting(servers: Iterable[Server]) -> list[Server]:
+    """Those that have yet to say what they offer."""
+    return [server for server in servers if not server.known.is_set()]
 
 
 def _expanded(config: McpServer, env: Mapping[str, str]) -> McpServer:

@@ -1,5 +1,6 @@
 """A server's tool as one of ours, and the fixed tool through which the rest are found and called."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agent.setup.mcp.listing import Listed
-from agent.setup.mcp.server import Server
+from agent.setup.mcp.server import Server, starting
 from tools.base import Access, Context, Output, Tool, ToolError
 from tools.workspace import Workspace
 
@@ -66,13 +67,11 @@ class Gateway(Tool[GatewayArguments]):
     async def run(self, args: GatewayArguments, context: Context) -> Output:
         if args.tool:
             raise ToolError(f"There is no MCP tool {args.tool!r}. Find its full name with `search`.")
-        matches = self._search(args.search)
-        if not matches:  # It may be on a server that has not answered yet.
-            for server in self._servers:
-                server.start()
-            for server in self._servers:
-                await server.known.wait()
-            matches = self._search(args.search)
+        # A server that has not answered yet is waited for only while the search could be for it.
+        while not (matches := self._search(args.search)) or self._named_and_starting(args.search):
+            if not (awaited := self._named_and_starting(args.search) or starting(self._servers)):
+                break
+            await _first_known(awaited)
         if not matches:
             servers = "\n".join(map(_summary, self._servers))
             return Output(f"No tool matches. The servers:\n{servers}", brief="no match")
@@ -80,7 +79,13 @@ class Gateway(Tool[GatewayArguments]):
             f"{tool.name}: {tool.description}\nSchema: {msgspec.json.encode(tool.schema).decode()}"
             for tool in matches
         )
-        return Output("\n\n".join(found), brief=f"{len(matches)} found")
+        late = (
+            f"{server.name} is still starting: name it to wait for it." for server in starting(self._servers)
+        )
+        return Output("\n\n".join([*found, *late]), brief=f"{len(matches)} found")
+
+    def _named_and_starting(self, query: str) -> list[Server]:
+        return [server for server in starting(self._servers) if server.name.lower() in query.lower()]
 
     def _search(self, query: str) -> list[Listed]:
         tools = [tool for server in self._servers for tool in server.listing]
@@ -93,6 +98,17 @@ class Gateway(Tool[GatewayArguments]):
             return sum(3 * (word in name) + (word in description) for word in words)
 
         return sorted(filter(score, tools), key=score, reverse=True)[:MAX_MATCHES]
+
+
+async def _first_known(servers: Sequence[Server]) -> None:
+    for server in servers:
+        server.start()
+    waits = [asyncio.create_task(server.known.wait()) for server in servers]
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
 
 
 def _summary(server: Server) -> str:

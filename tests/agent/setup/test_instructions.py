@@ -47,7 +47,6 @@ async def test_a_repository_cannot_pull_in_private_files(repo, user):
     repo.write("CLAUDE.md", "@~/private.md @../user/private.md @.env @innocent.md @.git/config @pipe")
     instructions = Instructions(repo.path)
     assert [instruction.path.name for instruction in await instructions.at_start()] == ["CLAUDE.md"]
-    assert await instructions.load(repo.path / "AGENTS.md") is None
     assert "leads outside" in instructions.problems[repo.path / "AGENTS.md"]
 
 
@@ -63,7 +62,7 @@ async def test_nested_files_come_once_when_work_reaches_them(repo, user):
     for path in (repo.path / "a/other.py", repo.path / "c/file.py", user.path / "file.py"):
         assert await instructions.reached(path) == []
     nested.write_text("edited")
-    assert (await Instructions(repo.path).load(nested)).text == "edited"
+    assert texts(await Instructions(repo.path).at_start([nested])) == ["top", "edited"]
 
 
 async def test_size_is_bounded_and_both_sides_are_told(repo):

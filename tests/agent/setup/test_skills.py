@@ -21,13 +21,12 @@ async def load(skills, repo, **arguments):
 
 
 async def test_only_names_and_descriptions_are_listed(repo, user, discover):
-    mine = user.write(".claude/skills/review/SKILL.md", "---\ndescription: Mine\n---\nBODY")
+    user.write(".claude/skills/review/SKILL.md", "---\ndescription: Mine\n---\nBODY")
     repo.write(".claude/skills/review/SKILL.md", "---\ndescription: Theirs\n---\nBODY")
     repo.write(".agents/skills/pdf/SKILL.md", "---\nname: pdf\ndescription: Forms\n---\nBODY")
     repo.write(".claude/commands/git/tidy.md", "# Tidy the history\nBODY")
     skills = await discover()
     assert skills.listing() == "- git:tidy: Tidy the history\n- pdf: Forms\n- review: Mine"
-    assert skills.folders == [mine.parent]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +88,7 @@ async def test_a_repositorys_links_reach_nothing_outside_it(repo, user, discover
     (repo.path / ".claude/skills/linked").symlink_to(outside)
     (repo.path / ".claude/commands").symlink_to(outside)
     skills = await discover()
-    assert (skills.all, skills.folders, len(skills.problems)) == ([], [], 1)
+    assert (skills.all, len(skills.problems)) == ([], 1)
 
 
 async def test_a_long_listing_shortens_descriptions_and_keeps_names(repo, discover):
