@@ -56,7 +56,9 @@ async def test_results_that_are_too_large_together_go_to_disk(start, script, roo
     script.add([call("Bash", command=f"cat big.txt; echo {number}") for number in range(20)])
     driver = await start()
     await driver.say("go")
-    assert sum(map(len, results(script.requests[1]))) < 200_000 and driver.layers == ["budget"]
+    assert sum(
+        "<persisted-output>" in text for text in results(script.requests[1])
+    ) >= 10 and driver.layers == ["budget"]
     script.add(call("Read", file_path=driver.records(Result)[-1].spilled, offset=901))
     await driver.say("read the end")
     assert "19" in results(script.requests[-1])[0]

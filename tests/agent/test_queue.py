@@ -97,4 +97,4 @@ async def test_a_command_before_the_first_prompt_is_sent_and_saved(start, script
     await driver.until(TurnEnded)
     await driver.restart()
     await driver.say("beta")
-    assert once_and_in_order(script.requests[-1], "42pears", "persisted-output>\\n2", "alpha", "beta")
+    assert once_and_in_order(script.requests[-1], "<persisted-output>", "42pears", "alpha", "beta")

@@ -182,3 +182,20 @@ def test_children_get_the_key_under_no_name(monkeypatch):
     env = child_environment()
     assert not {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "COPY"} & set(env)
     assert (env["PYTHONPATH"], secrets()) == ("src", ("dummy-key-for-the-test",))
+
+
+async def test_servers_added_with_claude_code_need_no_trust(repo, user):
+    here = {
+        "mcpServers": {"both": {"command": "here"}},
+        "disabledMcpServers": ["off"],
+        "history": ["x" * 2_000_000],
+    }
+    servers = {name: {"command": "everywhere"} for name in ("mine", "both", "off")}
+    servers["socket"] = {"type": "ws", "url": "ws://127.0.0.1:9"}
+    projects = {str(repo.path): here, "/elsewhere": {"mcpServers": {"other": {"command": "other"}}}}
+    user.write(".claude.json", {"mcpServers": servers, "projects": projects, "numStartups": 3})
+    found = (await load_settings(repo.path, {})).mcp_servers
+    assert {name: server.command for name, server in found.items()} == {"mine": "everywhere", "both": "here"}
+    user.write(".claude.json", '{"mcpServers": ')
+    with pytest.raises(SettingsError, match=r"\.claude\.json"):
+        await load_settings(repo.path, {})
