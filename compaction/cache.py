@@ -10,6 +10,7 @@ from compaction.records import Mark
 
 FIVE_MINUTES = 300
 AN_HOUR = 3_600
+_STEPS_COVERED = 3  # About how long one such entry serves before the next is bought.
 
 
 class Entry(Struct, frozen=True, array_like=True):
@@ -50,10 +51,10 @@ class CacheState(Struct):
         self.entries = tuple(entry for entry in self.entries if entry.length <= position)
 
     def place_marks(self, items: Sequence[Item], head: int, now: float) -> tuple[Mark, ...]:
-        """The API's four breakpoints: the system prompt, the stable head, a fallback, and the end.
+        """The API's four breakpoints: the base, the stable head, a fallback, and the end.
 
-        The head's entry is what a compaction resumes from. The fallback is the longest one-hour entry, which is
-        what a pause resumes from.
+        The base ends before the first summary, and is what a merge of summaries resumes from. The head is what
+        any other compaction resumes from. The fallback, the longest one-hour entry, is what a pause resumes from.
         """
         live = self.live(now)
         fallback = max(
@@ -62,7 +63,9 @@ class CacheState(Struct):
         lasting = max((entry.length for entry in live if entry.seconds == AN_HOUR), default=-1)
         if self._worth_an_hour(items, lasting, now):
             lasting = len(items)
-        lengths = {0, head, fallback.length if fallback else 0, len(items)}
+        base = next((length for length, item in enumerate(items[:head]) if item.topic == "summary"), 0)
+        lasting = max(lasting, base)
+        lengths = {base, head, fallback.length if fallback else 0, len(items)}
         return tuple(
             # The API wants the longer lifetimes first.
             Mark(items[length - 1].id if length else 0, AN_HOUR if length <= lasting else FIVE_MINUTES)
@@ -74,4 +77,4 @@ class CacheState(Struct):
         premium = (WRITE_1H - WRITE_5M) * size_of(items[max(0, self.length(now)) :])
         at_risk = WRITE_5M * size_of(items[max(0, lasting) :])
         chance_of_pause = (self.pauses + 1) / (self.requests + 25)
-        return premium < chance_of_pause * at_risk
+        return premium < _STEPS_COVERED * chance_of_pause * at_risk

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
+from compaction.blocks import text_of
 from compaction.records import Result, Todo
 
-_LISTED = 30
 _FAILURES = 5
+_SHORT_OUTPUTS = 50
+_SHORT = 200  # Characters.
+_LOOKING = ("Bash", "Read", "Grep", "Glob")
 _CHECKBOX = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 
 
@@ -20,6 +23,7 @@ class KnownFile(Struct, array_like=True):
 class Ledger(Struct):
     files: dict[str, KnownFile] = field(default_factory=dict)  # The most recently touched last.
     failures: dict[str, int] = field(default_factory=dict)  # Commands whose last run failed.
+    short_outputs: dict[int, str] = field(default_factory=dict)  # They cost less to keep than to get again.
     todos: tuple[Todo, ...] = ()
     cwd: str = ""
 
@@ -34,11 +38,17 @@ class Ledger(Struct):
             self.failures.pop(command, None)
             if result.is_error:
                 self.failures = dict([*self.failures.items(), (command, result.id)][-_FAILURES:])
+        if result.tool in _LOOKING and not result.worthless and len(text := text_of(result.blocks)) <= _SHORT:
+            line = f"{result.tool} {' '.join(result.subject[:60].split())} ({result.id}): {text.strip()}"
+            self.short_outputs = dict([*self.short_outputs.items(), (result.id, line)][-_SHORT_OUTPUTS:])
         if result.todos is not None:
             self.todos = result.todos
         self.cwd = result.cwd or self.cwd
 
-    def describe(self, project: str, jobs: Sequence[str], most: int = _LISTED) -> str:
+    def describe(self, project: str, jobs: Sequence[str], folded_through: int, most: int) -> str:
+        """`most` bounds each list."""
+        outputs = [line for id, line in self.short_outputs.items() if id <= folded_through][-most:]
+
         def paths(changed: bool) -> list[str]:
             named = [(path, known) for path, known in self.files.items() if known.changed == changed]
             return [f"{path.removeprefix(f'{project}/')} ({known.record})" for path, known in named[-most:]]
@@ -49,6 +59,7 @@ class Ledger(Struct):
             "Commands whose last run failed": "".join(
                 f"\n{text} ({id})" for text, id in self.failures.items()
             ),
+            "The last short outputs, as they were then": "".join(f"\n{line}" for line in outputs),
             "Jobs still running": "".join(f"\n{job}" for job in jobs),
             "Working directory": self.cwd,
             "Todo list": "".join(f"\n{_CHECKBOX[todo.status]} {todo.content}" for todo in self.todos),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from compaction import invariants
-from compaction.items import size_of
+from compaction.items import replies_in, size_of
 from compaction.layers import collapse, microcompact, snip
 from compaction.prices import WRITE_5M
 from compaction.records import Boundary, Edit, Unthink
@@ -20,6 +20,8 @@ LAYERS: tuple[Layer, ...] = (
     snip.worthless_steps,
 )
 _LISTED_CHANGES = 40
+_DISCOUNT = 0.9
+_RECENT_ITEMS = 20
 
 
 class InvalidEdit(Exception):
@@ -34,16 +36,27 @@ def drafting(situation: Situation) -> Situation:
 
 
 def decide(situation: Situation, layers: Sequence[Layer] = LAYERS) -> Boundary | None:
-    """Each layer sees the view as the accepted proposals before it leave it."""
-    draft = drafting(situation)
-    accepted = []
+    """Each layer sees the view as those before it leave it. Their edits share one rewrite, so they go together."""
+    by_itself = layers is LAYERS
+    if by_itself and (situation.size < situation.held_until or _better_to_wait(situation)):
+        return None
+    draft = replace(drafting(situation), opportune=_might_repay(situation))
+    proposals = []
     for layer in layers:
         if proposal := layer(draft):
-            edited = draft.view.edited(_with_unthinking(draft, proposal.edits))
-            if proposal.required or not situation.settings.priced or _repays(draft, edited):
-                accepted.append(proposal)
-                draft = replace(draft, view=edited)
-    return _seal(situation, accepted) if accepted else None
+            proposals.append(proposal)
+            draft = replace(
+                draft, view=draft.view.edited(_with_unthinking(draft, proposal.edits)), opportune=True
+            )
+    triggers = [
+        proposal.trigger for proposal in proposals if proposal.required or not situation.settings.priced
+    ]
+    if triggers:
+        return _seal(situation, proposals, "; ".join(triggers))
+    if proposals and _repays(situation, situation.size - draft.size, uncached(draft.view, situation.now)):
+        cold = situation.view.cache.length(situation.now) <= situation.view.head
+        return _seal(situation, proposals, "the cache is cold" if cold else "the saving beats the rewrite")
+    return None
 
 
 def uncached(view: View, now: float) -> int:
@@ -52,16 +65,40 @@ def uncached(view: View, now: float) -> int:
     return view.size if length < 0 else size_of(view.items[length:])
 
 
-def next_request_costs(situation: Situation, view: View) -> float:
-    written, prices = uncached(view, situation.now), situation.prices
-    return (written * WRITE_5M * prices.input + (view.size - written) * prices.cache_read) / 1e6
+def _repays(situation: Situation, freed: int, to_write: int) -> bool:
+    """Whether to free these tokens now, at the price of writing `to_write` to the cache.
+
+    Waiting would not lose the saving, only put it off. So it counts for the calls that it takes for as much to
+    pile up again, halved: the economic order quantity. The discount allows for what has to be fetched back.
+    """
+    prices = situation.prices
+    calls = _DISCOUNT * freed / situation.view.growth / 2
+    rewritten = to_write - uncached(situation.view, situation.now)
+    saving = freed * prices.cache_read * (calls + 1)
+    return freed > situation.room // 16 and saving > rewritten * (WRITE_5M * prices.input - prices.cache_read)
 
 
-def _repays(situation: Situation, edited: View) -> bool:
-    freed = situation.size - edited.size
-    saving = freed * situation.prices.cache_read * situation.calls_until_fold / 1e6
-    penalty = next_request_costs(situation, edited) - next_request_costs(situation, situation.view)
-    return freed > 0 and saving > penalty
+def _might_repay(situation: Situation) -> bool:
+    """The best case. It spares the layers writing placeholders at every step, only to have them turned down."""
+    items, kept = situation.view.items, situation.verbatim_from
+    most = size_of(items[situation.view.head : kept])
+    return not situation.settings.priced or _repays(situation, most, size_of(items[kept:]))
+
+
+def _better_to_wait(situation: Situation) -> bool:
+    """An edit costs the newest reply its thinking. Where some replies have none, one of those is worth a short wait."""
+    view = situation.view
+    if not situation.binds_thinking or not situation.settings.priced:
+        return False
+    thought = [reply.has_thinking for reply in replies_in(view.items[-_RECENT_ITEMS:])]
+    pressed = situation.size > min(situation.folds_at + situation.room // 8, situation.ceiling)
+    return (
+        bool(thought)
+        and thought[-1]
+        and not all(thought)
+        and not pressed
+        and view.cache.length(situation.now) > view.head
+    )
 
 
 def _with_unthinking(situation: Situation, edits: Sequence[Edit]) -> tuple[Edit, ...]:
@@ -72,7 +109,7 @@ def _with_unthinking(situation: Situation, edits: Sequence[Edit]) -> tuple[Edit,
     return (*edits, Unthink(stale)) if stale else tuple(edits)
 
 
-def _seal(situation: Situation, proposals: Sequence[Proposal]) -> Boundary:
+def _seal(situation: Situation, proposals: Sequence[Proposal], trigger: str) -> Boundary:
     before = situation.view
     edits = _with_unthinking(situation, [edit for proposal in proposals for edit in proposal.edits])
     after = before.edited(edits)
@@ -87,7 +124,7 @@ def _seal(situation: Situation, proposals: Sequence[Proposal]) -> Boundary:
         changes[_LISTED_CHANGES:] = [f"and {len(changes) - _LISTED_CHANGES} more"]
     return Boundary(
         layers=tuple(dict.fromkeys(proposal.layer for proposal in proposals)),
-        trigger="; ".join(proposal.trigger for proposal in proposals),
+        trigger=trigger,
         edits=edits,
         first=min(touched, default=0),
         last=max(touched, default=0),

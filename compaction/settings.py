@@ -19,7 +19,7 @@ class CompactionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
 
     budget: Annotated[bool, Meta(description="Move oversized results to disk before they are sent.")] = True
     result_tokens: Annotated[int, _about("The most that one result may take.")] = 25_000
-    step_tokens: Annotated[int, _about("The most that one step's results may take together.")] = 45_000
+    step_tokens: Annotated[int, _about("The most that one step's results may take together.")] = 70_000
 
     snip: Annotated[bool, Meta(description="Drop steps of no value, and cut the middle of long talks.")] = (
         True

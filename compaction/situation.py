@@ -4,12 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from compaction.invariants import can_cut
-from compaction.items import replies_in, size_of
+from compaction.invariants import step_around
+from compaction.items import size_of
 from compaction.prices import Prices
 from compaction.records import Edit, Reply
 from compaction.settings import CompactionSettings
 from compaction.view import View
+
+_SURELY = 0.85  # The share of an estimate that can be relied on.
+_MARGIN = 1.02  # The sizes of single items are shares of a measured total, so each may be a little off.
+_HELD_GROWTH = 40_000
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class Proposal:
     trigger: str
     edits: tuple[Edit, ...]
     changes: tuple[str, ...] = ()
-    required: bool = True  # Otherwise the policy takes it only if it repays the rewrite.
+    required: bool = True  # Otherwise it waits until it repays the rewrite, or can ride on another's.
     covers: int = 0
 
 
@@ -34,6 +38,7 @@ class Situation:
     now: float
     jobs: tuple[str, ...] = ()
     can_summarise: bool = True  # False while the breaker is open.
+    opportune: bool = False  # The policy would consider an edit that is not required.
 
     @property
     def reserve(self) -> int:
@@ -62,10 +67,14 @@ class Situation:
         )
 
     @property
+    def held_until(self) -> int:
+        """After an undo, nothing is taken out again until the context has grown to this."""
+        restored = self.view.restored_size
+        return restored and min(restored + min(self.room // 2, _HELD_GROWTH), self.ceiling)
+
+    @property
     def folds_at(self) -> int:
-        if not self.view.restored_size:
-            return self.working_set
-        return min(max(self.working_set, self.view.restored_size + self.room // 2), self.ceiling)
+        return max(self.working_set, self.held_until)
 
     @property
     def collapses(self) -> bool:
@@ -84,26 +93,32 @@ class Situation:
         return self.view.size
 
     @cached_property
+    def verbatim_from(self) -> int:
+        """The position from which every item stays word for word."""
+        return self._reach(min(round(self.settings.verbatim * _MARGIN), self.room // 3))
+
+    @property
     def tail(self) -> int:
-        """The position from which everything stays word for word."""
-        return self.tail_of(min(self.settings.verbatim, self.room // 3))
+        """The last legal cut at or before that."""
+        return self._cut_at(self.verbatim_from)
 
     def tail_of(self, tokens: int) -> int:
-        """The last legal cut that leaves this much after it, and always the newest reply and what answers it."""
+        return self._cut_at(self._reach(tokens))
+
+    def _reach(self, tokens: int) -> int:
+        """How far back this much of the conversation goes: at least to the newest reply."""
         items, seen_reply = self.view.items, False
         for position in reversed(range(len(items))):
-            tokens -= items[position].size - items[position].thinking
-            seen_reply |= isinstance(items[position].record, Reply)
-            if tokens <= 0 and seen_reply and can_cut(items, position):
+            item = items[position]
+            if not item.topic:
+                tokens -= item.size - item.thinking if item.measured else int(item.size * _SURELY)
+            seen_reply |= isinstance(item.record, Reply)
+            if tokens <= 0 and seen_reply:
                 return position
         return 0
 
-    @property
-    def calls_until_fold(self) -> float:
-        """For how many calls a saving would count, before a fold takes those tokens anyway."""
-        work = self.view.items[self.view.head :]
-        growth = size_of(work) / max(1, len(replies_in(work)))
-        return max(0, self.folds_at - self.size) / max(100, growth)
+    def _cut_at(self, position: int) -> int:
+        return position and step_around(self.view.items, position).start
 
 
 Layer = Callable[[Situation], Proposal | None]

@@ -15,9 +15,10 @@ from compaction.situation import Proposal, Situation, counted
 from compaction.view import View
 
 SKILL_TOKENS = 5_000
-LONG_PASTE = 6_000  # Characters. A longer message, once handled, keeps only its head and tail.
-PASTE_KEPT = 3_000
+LONG_PASTE = 4_000  # Characters. A longer message, once handled, keeps only its head and tail.
+PASTE_KEPT = 2_000
 _CHARACTERS_A_TOKEN = 3
+_LEDGER_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,13 @@ def fold(situation: Situation, folding: Folding) -> Proposal:
             into.append(item.id)
 
     ids_in_span = [item.id for item in span]
+    last = max((item.id for item in span if not item.topic), default=0)
     if folding.summary:
         into.append(note("summary", folding.summary))
-    elif (
-        last := max((item.id for item in span if not item.topic), default=0)
-    ) > view.covered or folding.bare:
+    elif last > view.covered or folding.bare or any(item.topic == "gap" for item in span):
         into.append(note("gap", wording.gap(last)))
-    listed = min(30, situation.room // 400)
-    into.append(note("ledger", view.ledger.describe(view.project, situation.jobs, max(3, listed))))
+    listed = max(1, min(_LEDGER_LINES, situation.room // 1_500))
+    into.append(note("ledger", view.ledger.describe(view.project, situation.jobs, last, listed)))
     into += [note(attachment.topic, attachment.text) for attachment in folding.attachments]
     into += [id for id in ids_in_span if id in current]
 

@@ -64,6 +64,7 @@ class View(Struct):
     restored_size: int = 0  # The size that an undo asked for, which the next fold must respect.
     dropped: int = 0  # What compactions have taken out, for the task budget.
     steps: int = 0
+    added: int = 0  # All that the steps have ever added.
     next_id: int = 1
 
     @property
@@ -77,6 +78,11 @@ class View(Struct):
             if not (item.kept or item.standing or item.topic == "summary"):
                 return position
         return len(self.items)
+
+    @property
+    def growth(self) -> float:
+        """What a step adds, on average. It starts from what is usual, 1,000 tokens."""
+        return (self.added + 20_000) / (self.steps + 20)
 
     def position(self, id: int) -> int | None:
         return next((position for position, item in enumerate(self.items) if item.id == id), None)
@@ -144,6 +150,7 @@ class View(Struct):
         return draft
 
     def _add(self, record: Message, as_sent: bool) -> None:
+        self.added += self.scale(record.tokens)
         if isinstance(record, Result):
             self.ledger.add(record)
             if self.open_calls.pop(record.call, None) is not None:  # Else the call's line was damaged.
@@ -228,7 +235,9 @@ class View(Struct):
             self.boundaries = [*self.boundaries[-_UNDO_DEPTH:], boundary.id]
             self.dropped += max(0, boundary.tokens_before - boundary.tokens_after)
         if boundary.summary:
-            self.restored_size, self.staged = 0, None
+            self.staged = None
+        if boundary.tokens_after < self.restored_size * 3 // 4:
+            self.restored_size = 0
         self.covered = max(self.covered, boundary.covers)
         if boundary.edits or boundary.undoes:
             self.unsettled = boundary.id
@@ -243,7 +252,9 @@ class View(Struct):
                 case Unthink():
                     items |= {id: _unthought(items[id]) for id in edit.items if id in items}
                 case Replace() if item := items.get(edit.item):
-                    size = self.scale(edit.tokens)
+                    size = (
+                        edit.tokens * (item.size - item.thinking) // max(1, item.tokens)
+                    )  # At its own rate.
                     items[edit.item] = Item(
                         item.record, edit.blocks, edit.tokens, size, 0, False, edit.state, item.kept
                     )

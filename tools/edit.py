@@ -22,7 +22,7 @@ class Edit(FileChanger[EditArguments]):
     name = "Edit"
     description = (
         "Replace exact text in a file that you have Read. old_string must match once, unless replace_all; "
-        "keep it short, and leave out Read's line numbers. There is no need to Read again afterwards."
+        "keep it short, and leave out Read's numbers and first tab. There is no need to Read again afterwards."
     )
     arguments = EditArguments
 
@@ -73,4 +73,4 @@ def _hint(text: str, old: str) -> str:
     longest = max((line.strip() for line in old.split("\n")), key=len)
     if longest and (start := text.find(longest)) >= 0:
         return f"Part of it is at line {_line_at(text, start)}: Read there, and copy the whitespace exactly."
-    return "Read the file again, and copy the text exactly, without line numbers."
+    return "Read the file again, and copy the text exactly, without Read's numbers and first tab."

@@ -32,7 +32,7 @@ class ReadArguments(FileArguments):
 class Read(Tool[ReadArguments]):
     name = "Read"
     description = (
-        "Read a text file (each line follows its number and a tab), an image or a PDF. "
+        "Read a text file, an image or a PDF. Each line follows a tab, and every tenth has its number before that. "
         "Of a large file, read only the part that you need."
     )
     arguments = ReadArguments
@@ -104,7 +104,13 @@ def _read_lines(file: TextIO, args: ReadArguments, room: int) -> Output:
         notes.append(f"[Line {first} goes on. Continue with offset={first} column={column + len(rest)}.]")
     elif (rest or more) and len(lines) != args.limit:
         notes.append(f"[More follows. Continue with offset={first + len(lines)}.]")
-    numbered = "\n".join([f"{number}\t{line}" for number, line in enumerate(lines, first)])
+    # A number on every line would add a sixth to each read, and to every later request that holds it.
+    numbered = str(first) + "\n".join(
+        [
+            f"{'' if number % 10 or number == first else number}\t{line}"
+            for number, line in enumerate(lines, first)
+        ]
+    )
     if (shown := valid(numbered)) != numbered:
         notes.append(f"[Not UTF-8: other bytes show as {REPLACEMENT}. Edit keeps them.]")
     return Output("\n".join([shown, *notes]), count(len(lines), "line"))

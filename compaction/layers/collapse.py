@@ -4,9 +4,9 @@ The summary tells of everything that the model had seen when it was asked for. T
 commit, so that exactly the verbatim tail is left however long the summary took.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from compaction.items import replies_in, size_of
+from compaction.items import size_of
 from compaction.records import Prompt, Reply, Result
 from compaction.situation import Proposal, Situation
 from compaction.survivors import Folding, fold, pinned_steps
@@ -23,7 +23,7 @@ class Order:
 
 def order_summary(situation: Situation) -> Order | None:
     view = situation.view
-    lead = situation.room // 8  # About what the work adds while a summary is written.
+    lead = situation.room * 2 // 5  # Time to write it, and then to choose a cheap moment for the commit.
     if not situation.collapses or view.staged or situation.size < situation.folds_at - lead:
         return None
     length = view.cache.length(situation.now)
@@ -31,20 +31,18 @@ def order_summary(situation: Situation) -> Order | None:
     if foldable < situation.room // 5:
         return None
     head = view.items[: view.head]
-    summaries = size_of([item for item in head if item.topic in ("summary", "gap")])
+    summaries = [item for item in head if item.topic in ("summary", "gap")]
     words = size_of([item for item in head if isinstance(item.record, Prompt)])
-    merges = summaries > situation.room // 20 or words > min(
+    merges = (len(summaries) > 1 and size_of(summaries) > situation.room // 40) or words > min(
         situation.settings.user_words, situation.room // 3
     )
     return Order(length, merges, foldable)
 
 
 def collapse(situation: Situation) -> Proposal | None:
-    # A commit costs the newest reply its thinking, so while there is room it waits for a reply that has none.
-    newest = replies_in(situation.view.items)[-1:] if situation.view.staged else []
-    if situation.binds_thinking and situation.size < situation.folds_at and newest and newest[0].has_thinking:
-        return None
-    return drain(situation, "the working set is full")
+    full = situation.size >= situation.folds_at
+    proposal = drain(situation, "the working set is full") if full or situation.opportune else None
+    return proposal and replace(proposal, required=full)
 
 
 def drain(situation: Situation, trigger: str) -> Proposal | None:

@@ -8,41 +8,38 @@ from msgspec.structs import replace
 from compaction import wording
 from compaction.blocks import Block, Call, Media, Text
 from compaction.items import Item, replies_in, size_of, without_thinking
-from compaction.prices import WRITE_5M
 from compaction.records import Prompt, Replace, Reply, Result
 from compaction.situation import Proposal, Situation
 from compaction.survivors import current_request, pinned_steps, replacement
 
 # Their output can be had again. A skill's, a sub-task's or a plan's cannot.
 _REPEATABLE = ("Read", "Bash", "Grep", "Glob", "WebFetch", "WebSearch", "Recall", "Mcp", "mcp__")
-_SMALL = 120  # Tokens: a placeholder would save nothing.
-_BULKY_ARGUMENT = 600  # Characters.
+_SMALL = 180  # Tokens: a placeholder would save next to nothing.
+_BULKY_ARGUMENT = 300  # Characters.
 _FILES_IN_HAND = 3
 
 
 def microcompact(situation: Situation) -> Proposal | None:
-    settings, view = situation.settings, situation.view
+    settings, items, kept = situation.settings, situation.view.items, situation.verbatim_from
     if not settings.microcompact:
         return None
     if situation.size > situation.ceiling:
-        return _clear(_clearable(situation, situation.tail), "the window is full")
-    if view.restored_size and situation.size < situation.folds_at:
-        return None
+        return _clear(_clearable(situation, kept), "the window is full")
     if settings.keep_results:
-        results = [at for at, item in enumerate(view.items) if isinstance(item.record, Result)]
-        stop = min([situation.tail, *results[-settings.keep_results :]])
+        results = [at for at, item in enumerate(items) if isinstance(item.record, Result)]
+        stop = min([kept, *results[-settings.keep_results :]])
         return _clear(_clearable(situation, stop), f"all but the newest {settings.keep_results} results")
-    old = _clearable(situation, situation.tail)
-    if not old:
-        return None
-    replies = replies_in(view.items)
-    if 0 < settings.max_age < len(replies) and old[0].id < replies[-settings.max_age].id:
-        # Half the age, so that it acts once in a while and not at every step.
-        aged = [item for item in old if item.id < replies[-(settings.max_age + 1) // 2].id]
+    if aged := _aged(situation):
         return _clear(aged, f"older than {settings.max_age} steps")
-    if not situation.collapses and situation.size > situation.folds_at and size_of(old) > situation.room // 4:
-        return _clear(old, "the working set is full")
-    return _when_it_pays(situation, old)
+    if not situation.collapses and situation.size > situation.folds_at:
+        old = _clearable(situation, kept)
+        if size_of(old) > situation.room // 4:
+            return _clear(old, "the working set is full")
+    if not situation.opportune:
+        return None
+    in_hand = _reads_in_hand(situation)
+    old = [item for item in _clearable(situation, kept) if item.id not in in_hand]
+    return _clear(old, "old results", required=False)
 
 
 def cleared(item: Item) -> Replace:
@@ -52,19 +49,15 @@ def cleared(item: Item) -> Replace:
     return replacement(item, [Text(wording.cleared(item.record))])
 
 
-def _when_it_pays(situation: Situation, old: list[Item]) -> Proposal | None:
-    in_hand = _reads_in_hand(situation)
-    old = [item for item in old if item.id not in in_hand]
-    freed = size_of(old)
-    if freed < situation.room // 10:
-        return None
-    view, prices = situation.view, situation.prices
-    cached = size_of(view.items[view.head : max(0, view.cache.length(situation.now))])
-    # A bound on the policy's sum. It spares writing placeholders at every step only to have them turned down.
-    best_saving = freed * (prices.cache_read * situation.calls_until_fold + WRITE_5M * prices.input)
-    if situation.settings.priced and best_saving < cached * (WRITE_5M * prices.input - prices.cache_read):
-        return None
-    return _clear(old, "the saving beats the rewrite" if cached else "the cache is cold", required=False)
+def _aged(situation: Situation) -> list[Item]:
+    """Once one result is past the age, all past half of it: so this acts now and then, and not at every step."""
+    age, replies = situation.settings.max_age, replies_in(situation.view.items)
+    if not 0 < age < len(replies):
+        return []
+    old = _clearable(situation, situation.verbatim_from)
+    if not old or old[0].id >= replies[-age].id:
+        return []
+    return [item for item in old if item.id < replies[-((age + 1) // 2)].id]
 
 
 def _reads_in_hand(situation: Situation) -> set[int]:

@@ -14,7 +14,7 @@ _NARRATION = 200  # Characters. A reply that says more than "let me look" is wor
 
 def worthless_steps(situation: Situation) -> Proposal | None:
     """Empty searches and refused calls. A reason that the user gave is a prompt of its own, and stays."""
-    if not situation.settings.snip:
+    if not situation.settings.snip or not situation.opportune:
         return None
     items = situation.view.items
     old = items[: situation.tail]
@@ -37,7 +37,7 @@ def worthless_steps(situation: Situation) -> Proposal | None:
 def covered_steps(situation: Situation) -> Proposal | None:
     """Steps that the last summary already tells of, and that have since aged out of the verbatim tail."""
     view = situation.view
-    if not situation.settings.snip or not view.covered or view.restored_size:
+    if not situation.settings.snip or not view.covered or not situation.opportune:
         return None
     start, stop = view.head, min(situation.tail, view.position_after(view.covered))
     if not any(not reply.kept for reply in replies_in(view.items[start:stop])):

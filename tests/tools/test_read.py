@@ -17,7 +17,7 @@ from tools.files import stamp_of
 async def test_lines_are_numbered_and_the_file_is_stamped(call, make, workspace):
     path = make("a.txt", "one\n\nthree\n")
     output = await call("Read", file_path="a.txt")
-    assert (output.text, output.brief) == ("1\tone\n2\t\n3\tthree", "3 lines")
+    assert (output.text, output.brief) == ("1\tone\n\t\n\tthree", "3 lines")
     assert workspace.stamps == {str(path): output.file.stamp} == {str(path): await stamp_of(path)}
 
 
@@ -29,14 +29,14 @@ async def test_reading_again_gives_the_content_again(call, make):
 async def test_a_range_within_the_limit_comes_back_whole_and_bare(call, make):
     make("a.txt", "".join(f"{number:060}\n" for number in range(1, 3001)))
     lines = (await call("Read", file_path="a.txt", offset="1001", limit=750, column=None)).text.split("\n")
-    assert lines == [f"{number}\t{number:060}" for number in range(1001, 1751)]
+    assert lines == [f"{n if n % 10 == 0 or n == 1001 else ''}\t{n:060}" for n in range(1001, 1751)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 async def test_marks_and_endings_do_not_show(call, make, encoding, ending):
     make("a.txt", f"café{ending}😀\fx{ending}".encode(encoding))
-    assert (await call("Read", file_path="a.txt")).text == "1\tcafé\n2\t😀\fx"
+    assert (await call("Read", file_path="a.txt")).text == "1\tcafé\n\t😀\fx"
 
 
 async def test_following_the_paging_advice_gives_every_character_once(call, make, workspace, monkeypatch):
@@ -51,8 +51,9 @@ async def test_following_the_paging_advice_gives_every_character_once(call, make
         seen, place = [""] * len(lines), {"offset": 1}
         while place:
             text = (await call("Read", file_path="a.txt", **place)).text
-            for number, piece in re.findall(r"^(\d+)\t(.*)$", text, re.MULTILINE):
-                seen[int(number) - 1] += piece
+            pieces = re.findall(r"^(\d*)\t(.*)$", text, re.MULTILINE)
+            for index, (_, piece) in enumerate(pieces, int(pieces[0][0]) - 1):
+                seen[index] += piece
             place = dict(re.findall(r"(offset|column)=(\d+)", text))
         assert seen == lines
 
