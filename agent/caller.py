@@ -14,56 +14,62 @@ from agent.conversation import Conversation
 from agent.events import Discarded, Retrying, Streamed
 from agent.failures import Failure
 from agent.models import Model, full_name
+from agent.setup.files import digest
 from agent.setup.schema import Settings
 from agent.stream import Completion
 from compaction.blocks import Block
 from compaction.cache import FIVE_MINUTES
 from compaction.items import Item
 from compaction.records import Mark, Reply, Settled, Spend, Usage
+from compaction.view import View
 
 ATTEMPTS = 10
 ATTEMPTS_UNREACHABLE = 3
-LONGEST_WAIT = 300
+FIRST_WAIT = 0.5  # Seconds. It doubles, up to 30.
+LONGEST_WAIT = 300  # That a server may ask for.
 SILENCE_HOSTED = 90  # The hosted service sends pings. A local server is silent while it reads a long prompt.
 SILENCE_OTHER = 600
 _THINKING_BUDGET = 4_000
 _TASK_BUDGET_BETA = "task-budgets-2026-03-13"
 
-# What a server may reject, by the words that it would use. The more particular come first.
-Feature = Literal["task_budget", "effort", "display", "ttl", "cache_control", "thinking"]
-FEATURE_WORDS: dict[Feature, tuple[str, ...]] = {
-    "task_budget": ("task_budget", "task-budget", "beta", "output_config"),
-    "effort": ("effort", "output_config"),
-    "display": ("display",),
-    "ttl": ("ttl",),
-    "cache_control": ("cache_control", "caching"),
-    "thinking": ("thinking", "adaptive", "reasoning"),
-}
+Feature = Literal[
+    "task_budget", "effort", "display", "ttl", "cache_control", "thinking"
+]  # A server may lack each.
 
 
 class Caller:
     def __init__(self, client: Client, conversation: Conversation, settings: Settings) -> None:
         self._client, self._conversation, self._settings = client, conversation, settings
         self._describing: asyncio.Task[None] | None = None
+        self._server = digest(client.server)[:8]  # The address itself may hold a password.
+        self._sent: tuple[tuple[Mark, ...], float] = ((), 0)
         self.streaming = Completion()  # The reply under way, for the gauge and for an interruption.
+        self.supposed: dict[str, int | str] = {}  # What `learn` will be told, if the server agrees.
 
     @property
     def model(self) -> Model:
-        name = self._conversation.view.choices.get("model") or full_name(self._settings.model)
-        model = self._client.catalogue.model(name)
-        window = self._settings.context_window or model.window
+        model = self.stated_model
         return replace(
             model,
-            window=min(window, int(self._learnt("window", name) or window)),
-            max_output=int(self._learnt("max_output", name) or model.max_output),
+            window=min(model.window, self._limit("window") or model.window),
+            max_output=self._limit("max_output") or model.max_output,
         )
+
+    @property
+    def stated_model(self) -> Model:
+        """As it is described, whatever the server has since been found to accept."""
+        model = self._client.catalogue.model(self._name)
+        return replace(model, window=self._settings.context_window or model.window)
 
     @property
     def effort(self) -> str | None:
         return self._conversation.view.choices.get("effort") or None
 
     def learn(self, what: str, value: int | str) -> None:
-        self._conversation.choose(self._key(what, self.model.name), str(value))
+        self._conversation.choose(self._key(what), str(value))
+
+    def learnt(self, what: str) -> str:
+        return str(self.supposed.get(what) or self._conversation.view.choices.get(self._key(what), ""))
 
     def uses(self, feature: Feature) -> bool:
         model = self.model
@@ -74,7 +80,7 @@ class Caller:
             "thinking": model.thinking == "adaptive"
             or (model.thinking and model.window >= 8 * _THINKING_BUDGET),
         }
-        return bool(wanted.get(feature, True)) and not self._learnt(feature, model.name)
+        return bool(wanted.get(feature, True)) and not self.learnt(feature)
 
     async def describe_model(self) -> None:
         """Refreshes what the Models API says. Only a model that the table lacks is worth a short wait."""
@@ -97,22 +103,23 @@ class Caller:
         assert setup, "the briefing records it before the first call"
         return wire.prompt(setup, items, marks)
 
-    async def step(self, cap: int) -> Reply:
+    async def step(self, view: View, cap: int) -> Reply:
         """The next reply, streamed to the user and not yet recorded."""
-        view, now = self._conversation.view, time.time()
+        now = time.time()
         marks = view.cache.place_marks(view.items, view.head, now) if self.uses("cache_control") else ()
         if not self.uses("ttl"):
             marks = tuple(Mark(mark.item, FIVE_MINUTES) for mark in marks)
+        self._sent = marks, now
         completion = await self.complete(self.prompt(view.items, marks), cap, shown=True)
         blocks = completion.blocks({call.id for item in view.items for call in item.calls})
-        return replace(self.reply(blocks, completion.stop_reason, completion.usage), marks=marks, sent_at=now)
+        return self.reply(blocks, completion.stop_reason, completion.usage)
 
     async def complete(
         self, prompt: wire.Json, cap: int, shown: bool = False, attempts: int = ATTEMPTS
     ) -> Completion:
         """Retries what may pass, and raises Failure for the rest."""
         model = self.model
-        body = {"model": model.name, "max_tokens": cap, **self._parameters(model), **prompt}
+        body = {"model": model.name, "max_tokens": cap, **self._parameters(model, cap), **prompt}
         betas = [_TASK_BUDGET_BETA] if self.uses("task_budget") else []
         silence = self._settings.silence_seconds or (SILENCE_HOSTED if model.prices else SILENCE_OTHER)
         emit = self._conversation.emit
@@ -127,7 +134,8 @@ class Caller:
             completion = Completion()
             self.streaming = completion if shown else self.streaming
             try:
-                await self._client.stream(body, betas, silence, completion, show)
+                # Ever more patient, or a server that is only slow would never be heard out.
+                await self._client.stream(body, betas, silence * attempt, completion, show)
                 return completion
             except Failure as failure:
                 if shown:
@@ -144,10 +152,15 @@ class Caller:
             await asyncio.sleep(wait)
 
     def reply(self, blocks: Sequence[Block], stop_reason: str, usage: Usage) -> Reply:
-        model = self.model
-        dollars = model.prices.itemise(usage) if model.prices else None
+        marks, sent_at = self._sent
         return Reply(
-            model=model.name, blocks=tuple(blocks), stop_reason=stop_reason, usage=usage, dollars=dollars
+            model=self._name,
+            blocks=tuple(blocks),
+            stop_reason=stop_reason,
+            usage=usage,
+            dollars=self._price(usage),
+            marks=marks,
+            sent_at=sent_at,
         )
 
     def record(self, reply: Reply) -> Reply:
@@ -165,23 +178,22 @@ class Caller:
 
     def spend(self, purpose: Literal["summary", "search", "discarded"], usage: Usage) -> None:
         if usage != Usage():
-            priced = self.reply((), "", usage)
             self._conversation.append(
-                Spend(purpose=purpose, model=priced.model, usage=usage, dollars=priced.dollars)
+                Spend(purpose=purpose, model=self._name, usage=usage, dollars=self._price(usage))
             )
 
     def close(self) -> None:
         if self._describing:
             self._describing.cancel()
 
-    def _parameters(self, model: Model) -> wire.Json:
+    def _parameters(self, model: Model, cap: int) -> wire.Json:
         parameters: wire.Json = {}
         if self.uses("thinking") and model.thinking == "adaptive":
             # Current models narrate their work in thinking, which they hide unless asked.
             parameters["thinking"] = {"type": "adaptive"} | (
                 {"display": "summarized"} if self.uses("display") else {}
             )
-        elif self.uses("thinking"):
+        elif self.uses("thinking") and cap > _THINKING_BUDGET:
             parameters["thinking"] = {"type": "enabled", "budget_tokens": _THINKING_BUDGET}
         output: wire.Json = {"effort": self.effort} if self.uses("effort") else {}
         if self.uses("task_budget") and (total := self._settings.task_budget):
@@ -190,13 +202,23 @@ class Caller:
                 output["task_budget"]["remaining"] = max(0, total - dropped)
         return parameters | ({"output_config": output} if output else {})
 
-    def _learnt(self, what: str, model: str) -> str | None:
-        return self._conversation.view.choices.get(self._key(what, model))
+    @property
+    def _name(self) -> str:
+        return self._conversation.view.choices.get("model") or full_name(self._settings.model)
 
-    def _key(self, what: str, model: str) -> str:
-        """Another model, or another --context-window, starts afresh."""
-        given = self._settings.context_window
-        return f"{what} of {model}" + (f" given {given}" if given and what == "window" else "")
+    def _price(self, usage: Usage) -> dict[str, float] | None:
+        prices = self.stated_model.prices
+        return prices.itemise(usage) if prices else None
+
+    def _limit(self, what: str) -> int:
+        return int(learnt) if (learnt := self.learnt(what)).isdecimal() else 0
+
+    def _key(self, what: str) -> str:
+        """Another server, model, --context-window or effort starts afresh."""
+        given = (
+            self._settings.context_window if what == "window" else self.effort if what == "effort" else None
+        )
+        return f"{what} of {self._name} at {self._server}" + (f" given {given}" if given else "")
 
 
 def _wait_after(failure: Failure, attempt: int, attempts: int) -> float:
@@ -205,7 +227,7 @@ def _wait_after(failure: Failure, attempt: int, attempts: int) -> float:
     if attempt >= (min(attempts, ATTEMPTS_UNREACHABLE) if failure.kind == "unreachable" else attempts):
         raise Failure("final", f"{str(failure).rstrip('.')}. Gave up after {attempt} attempts.")
     if failure.retry_after is None:
-        return min(30, 0.25 * 2.0**attempt) * random.uniform(0.8, 1)
+        return min(30, FIRST_WAIT * 2.0 ** (attempt - 1)) * random.uniform(0.8, 1)
     if not failure.retry_after <= LONGEST_WAIT:
         raise Failure(
             "final", f"{str(failure).rstrip('.')}. The server asks to wait {failure.retry_after:.0f} s."

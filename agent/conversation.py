@@ -36,6 +36,7 @@ class Conversation:
         )
         self.view.apply(self._header)
         self._appender: Appender | None = None
+        self._closed = False
         self._unwritten: list[bytes] = []
         self._held: deque[Prompt | Note] = deque()
         self._snapshot_offset = self._snapshot_size = 0
@@ -75,12 +76,10 @@ class Conversation:
         return self._appender is not None
 
     def append(self, record: AnyRecord) -> AnyRecord:
-        record = self._write(record)
-        self.view.apply(record)
-        self.emit(Recorded(record))
-        self._snapshot_past(max(_SNAPSHOT_EVERY, self._snapshot_size))
+        record = self._record(record)
         while self._held and not self.view.open_calls:
-            self.append(self._held.popleft())
+            self._record(self._held[0])
+            self._held.popleft()  # Only now: on a full disk it waits for the next chance.
         return record
 
     def tell(self, message: Prompt | Note) -> None:
@@ -114,13 +113,23 @@ class Conversation:
         self._snapshot_past(0)
 
     def close(self) -> None:
-        if self._appender:
+        """Nothing can be appended afterwards: another process may hold the file by then."""
+        if self._appender and not self._closed:
             if self._appender.size > _SNAPSHOT_EVERY:
                 self._snapshot_past(0)
             self._appender.close()
-            self._appender = None
+        self._closed = True
+
+    def _record(self, record: AnyRecord) -> AnyRecord:
+        record = self._write(record)
+        self.view.apply(record)
+        self.emit(Recorded(record))
+        self._snapshot_past(max(_SNAPSHOT_EVERY, self._snapshot_size))
+        return record
 
     def _write(self, record: AnyRecord) -> AnyRecord:
+        if self._closed:
+            raise TranscriptError(f"Conversation {self.id} has been closed.")
         record = replace(record, id=self.view.next_id, at=record.at or time.time())
         if isinstance(record, Message) and not record.tokens:
             record = replace(record, tokens=count_as(record, blocks_of(record)))

@@ -1,6 +1,7 @@
 """Where conversations are kept: finding, listing, copying and deleting them."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shutil
@@ -45,7 +46,7 @@ async def list_conversations(root: Path | None, limit: int | None = None, offset
     def scan() -> list[Listing]:
         folders = [_folder(root)] if root else _all_projects().glob("*")
         entries = [entry for folder in folders if folder.is_dir() for entry in os.scandir(folder)]
-        logs = [entry for entry in entries if entry.name.endswith(".jsonl") and entry.stat().st_size]
+        logs = [entry for entry in entries if entry.name.endswith(".jsonl") and _holds_something(entry)]
         logs.sort(key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
         return [_listing(entry) for entry in logs[offset:][:limit]]
 
@@ -58,6 +59,8 @@ async def delete_conversation(id: str) -> None:
     try:
         await asyncio.to_thread(shutil.rmtree, path.with_suffix(""), ignore_errors=True)
         path.unlink()
+    except OSError as error:
+        raise TranscriptError(f"{path} cannot be deleted: {error.strerror}.") from None
     finally:
         lock.close()
 
@@ -98,9 +101,17 @@ def _folder(root: Path) -> Path:
     return _all_projects() / f"{re.sub(r'[^A-Za-z0-9_-]+', '-', root.name)[:40]}-{digest(str(root))[:10]}"
 
 
+def _holds_something(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_file() and entry.stat().st_size > 0
+    except OSError:  # It was deleted meanwhile.
+        return False
+
+
 def _listing(entry: os.DirEntry[str]) -> Listing:
     path, status = Path(entry.path), entry.stat()
-    with path.open("rb") as file:
+    header = None
+    with contextlib.suppress(OSError), path.open("rb") as file:
         header = parse(file.readline(10_000))
     title, project = (header.title, header.project) if isinstance(header, Header) else ("", "")
     return Listing(path.stem, title or "(untitled)", project, status.st_mtime, status.st_size, path)

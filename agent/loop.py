@@ -18,6 +18,7 @@ from agent.project import Project
 from agent.recovery import Recovery
 from agent.toolbox import Toolbox
 from compaction.blocks import Block, Text, calls_in, text_of
+from compaction.layers import repair
 from compaction.records import Prompt, Reply, Usage
 from compaction.tokens import encoding
 from tools.workspace import Workspace
@@ -55,6 +56,7 @@ class Loop:
     inbox: deque[Prompt] = field(default_factory=deque)
     pending_choices: dict[str, str] = field(default_factory=dict)  # Made during a step, for the next.
     stepping: asyncio.Lock = field(default_factory=asyncio.Lock)  # The user's own edits wait for it.
+    closed: bool = False
 
     async def turn(self) -> TurnEnded:
         """Works on what is in the inbox. Cancelling it is the way to interrupt it, and is safe at any point."""
@@ -76,6 +78,7 @@ class Loop:
         await asyncio.to_thread(encoding)
         await self.caller.describe_model()
         self.dispatcher.close_open_calls()
+        await self.pipeline.apply(repair.broken_steps)
         await self.briefing.before_turn()
 
     def apply_pending_choices(self) -> None:
@@ -86,6 +89,9 @@ class Loop:
         return self.conversation.view.setup_size or self.briefing.estimate(self.toolbox.offered())
 
     async def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
         self.caller.close()
         try:
             await self.pipeline.abandon()
@@ -97,10 +103,9 @@ class Loop:
         """True when the turn has its answer."""
         self.briefing.before_call(self.toolbox.offered())
         await self.pipeline.before_call()
-        self.briefing.before_call(
-            self.toolbox.offered()
-        )  # A commit is the moment for changes that had to wait.
-        reply, malformed = await self._call_model()
+        # A commit is the moment for changes that had to wait.
+        self.briefing.before_call(self.toolbox.offered())
+        reply, malformed = await self._call_model(after_a_cut=turn.cuts > 0)
         turn.steps += 1
         turn.answer = (turn.answer if turn.cuts else "") + text_of(reply.blocks)
         turn.cuts = turn.cuts + 1 if reply.stop_reason in _CUT else 0
@@ -112,12 +117,12 @@ class Loop:
             self.conversation.note("go on", nudge)
         return not nudge
 
-    async def _call_model(self) -> tuple[Reply, dict[str, str]]:
+    async def _call_model(self, after_a_cut: bool) -> tuple[Reply, dict[str, str]]:
         caller = self.caller
         try:
-            reply = await Recovery(
-                self.conversation, caller, self.pipeline, self.project.settings.compaction
-            ).reply()
+            reply = await Recovery(self.conversation, caller, self.pipeline, after_a_cut).reply(
+                self._check_budget
+            )
         except asyncio.CancelledError:
             if (partial := caller.streaming).usage != Usage():
                 caller.record(caller.reply(_text_only(partial.blocks()), "interrupted", partial.usage))
@@ -197,9 +202,14 @@ class Loop:
 
     def _check_limits(self, turn: _Turn) -> None:
         settings = self.project.settings
+        if self.closed:
+            raise TurnOver("interrupted", "Interrupted.")
         if settings.max_turns and turn.steps >= settings.max_turns:
             raise TurnOver("max_turns", f"Stopped at the limit of {settings.max_turns} model calls.")
-        if budget := settings.max_budget_usd:
+        self._check_budget()
+
+    def _check_budget(self) -> None:
+        if budget := self.project.settings.max_budget_usd:
             if not self.caller.model.prices:
                 raise TurnOver(
                     "error", f"The price of {self.caller.model.name} is unknown, so no budget can be kept."

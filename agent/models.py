@@ -4,10 +4,10 @@ import contextlib
 import re
 import time
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from agent.paths import cache_dir
@@ -62,6 +62,9 @@ def full_name(name: str) -> str:
     return next((known for known in _TABLE if known.split("-")[1] == name), name)
 
 
+_Count = Annotated[int, Meta(ge=0)]
+
+
 class _Support(Struct):
     supported: bool = False
 
@@ -77,8 +80,8 @@ class _Capabilities(Struct):
 class _Described(Struct):
     """The part of the Models API's answer that we use. Any of it may be null."""
 
-    max_input_tokens: int | None = None
-    max_tokens: int | None = None
+    max_input_tokens: _Count | None = None
+    max_tokens: _Count | None = None
     capabilities: _Capabilities | None = None
     fetched: float = field(default_factory=time.time)
 

@@ -1,28 +1,25 @@
 """What to do when a request is refused or a reply is cut: mend the view, record that, and try again."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import NoReturn
 
-from agent.caller import FEATURE_WORDS, Caller
+from agent.caller import Caller
 from agent.conversation import Conversation
 from agent.events import Notice, TurnOver
-from agent.failures import Failure, Kind
+from agent.failures import Failure
 from agent.pipeline import Pipeline
+from agent.trial import Trial
+from compaction.items import Item
 from compaction.layers import repair
-from compaction.records import Reply
-from compaction.settings import CompactionSettings
-from compaction.situation import Layer
-from compaction.survivors import guaranteed
+from compaction.records import Note, Prompt, Reply, Result, Usage
+from compaction.survivors import current_request, guaranteed
 
 HIGHER_CAP = 64_000
-_LEAST_GUESSED_WINDOW = 16_000
-_LEAST_CREDIBLE_PROMPT = 2_000
+_LEAST_HOSTED_WINDOW = 16_000
+_LEAST_WINDOW = 2_000
 _CUTS = 4
-_REPAIRS: dict[Kind, Layer] = {
-    "too large": repair.media("the request was too large"),
-    "media": repair.media("the server rejected it"),
-    "thinking": repair.thinking,
-}
+_COUNTS_THE_CAP = re.compile(r"max_tokens|maximum context length")
 
 Rung = Callable[[], Awaitable[bool]]  # True if it changed something, so that another try is worthwhile.
 
@@ -31,75 +28,133 @@ class Recovery:
     """Gets one reply. Each ladder is climbed once, so every way through here ends."""
 
     def __init__(
-        self, conversation: Conversation, caller: Caller, pipeline: Pipeline, settings: CompactionSettings
+        self, conversation: Conversation, caller: Caller, pipeline: Pipeline, after_a_cut: bool
     ) -> None:
-        self._conversation, self._caller, self._pipeline, self._settings = (
-            conversation,
-            caller,
-            pipeline,
-            settings,
-        )
+        self._conversation, self._caller, self._pipeline = conversation, caller, pipeline
+        self._settings = pipeline.situation().settings
+        self._trial = Trial(conversation, caller, pipeline.situation)
         self._overflow_ladder = self._overflow_rungs()
-        self._cap = settings.output_cap
+        self._may_raise_cap = not after_a_cut
+        self._cap = self._higher_cap if after_a_cut else self._settings.output_cap
+        self._undercounted = False  # The last reply's usage was too small for its request.
 
-    async def reply(self) -> Reply:
-        while True:
-            await self._refuse_the_hopeless()
-            cap = self._caller.output_cap(self._cap)
-            try:
-                reply = await self._caller.step(cap)
-            except Failure as failure:
-                await self._mend(failure)
-                continue
-            if not await self._retry_instead(reply, cap):
-                return reply
+    async def reply(self, check_budget: Callable[[], None]) -> Reply:
+        # A window that was only learnt may have grown since, so the server gets to say.
+        await self._refuse_the_hopeless(self._caller.stated_model.window)
+        try:
+            while True:
+                check_budget()
+                cap = self._caller.output_cap(self._cap)
+                try:
+                    reply = await self._caller.step(self._trial.view, cap)
+                except Failure as failure:
+                    await self._mend(failure, cap)
+                    continue
+                if await self._stands(reply, cap):
+                    return reply
+        finally:
+            self._trial.drop()
 
-    async def _retry_instead(self, reply: Reply, cap: int) -> bool:
-        if self._was_truncated(reply):
-            self._caller.discard()
-            self._say(
-                f"The server silently cut the prompt to {reply.usage.prompt:,} tokens. That is its window."
-            )
-            await self._mend(Failure("too long", "the server cuts prompts", limit=reply.usage.prompt))
-            return True
+    async def _mend(self, failure: Failure, cap: int) -> None:
+        if failure.kind == "final":
+            raise TurnOver("error", str(failure))
+        if failure.kind == "too long":
+            self._learn_window(failure.limit, guess=self._conversation.view.size * 9 // 10)
+            if _COUNTS_THE_CAP.search(str(failure)) and self._lower_cap(cap):
+                return
+        elif self._trial.mend(failure, cap):
+            return
+        elif failure.kind != "too large":
+            raise TurnOver("error", f"The server refused the request: {failure}")
+        await self._shrink()
+
+    async def _stands(self, reply: Reply, cap: int) -> bool:
+        """False if it was discarded for another try."""
         if reply.stop_reason == "refusal":
-            self._caller.discard()
-            if await self._pipeline.apply(repair.unanswered("the model declined it", this_turn_too=False)):
-                return True
-            raise TurnOver("refusal", "The model declined to answer. Rephrase it, or go back with /rewind.")
-        # A local server whose window fills up also says `max_tokens`, but short of the cap.
-        filled = reply.usage.output < cap - 1 and not self._caller.model.prices
+            self._declined()
+            return False
+        self._trial.keep()
+        if await self._was_truncated(reply.usage):
+            return False
+        if reply.usage.prompt > self._caller.model.window and self._caller.learnt("window"):
+            self._caller.learn("window", "")
+        used = reply.usage.prompt + reply.usage.output
+        # A local server whose window fills up says `max_tokens` too, but short of the cap and at a round total.
+        filled = reply.usage.output < cap and (used + 2) % 256 <= 4 and not self._caller.model.prices
         if reply.stop_reason == "model_context_window_exceeded" or (
             reply.stop_reason == "max_tokens" and filled
         ):
-            used = reply.usage.prompt + reply.usage.output
-            hosted = self._caller.model.prices is not None
-            self._learn_window(max(used, _LEAST_GUESSED_WINDOW if hosted else _LEAST_CREDIBLE_PROMPT))
+            self._learn_window(0, guess=used)
         elif reply.stop_reason == "max_tokens":
-            return self._raise_cap(cap)
-        return False
-
-    def _raise_cap(self, cap: int) -> bool:
-        higher = HIGHER_CAP if self._settings.output_cap < HIGHER_CAP else self._caller.model.max_output
-        if self._cap == higher or self._caller.output_cap(higher) <= cap or not self._settings.continuations:
-            return False
-        self._cap = higher
-        self._caller.discard()
-        self._say(
-            f"The reply was cut at {cap:,} tokens. Trying again with room for {self._caller.output_cap(higher):,}."
-        )
+            return not self._raise_cap(cap)
         return True
 
-    async def _mend(self, failure: Failure) -> None:
-        if failure.kind == "too long":
-            size = self._conversation.view.size
-            self._learn_window(failure.limit or max(size * 9 // 10, _LEAST_GUESSED_WINDOW))
-        if failure.kind == "final":
-            raise TurnOver("error", str(failure))
-        if failure.kind != "too long" and await self._repair(failure):
-            return
-        if failure.kind not in ("too long", "too large"):
-            raise TurnOver("error", f"The server refused the request: {failure}")
+    def _declined(self) -> None:
+        """What was declined in an earlier turn is still in the request, and would have every later one declined."""
+        category = self._caller.streaming.stop_detail
+        self._caller.discard()
+        asked = min(current_request(self._conversation.view), default=0)
+
+        def earlier(items: Sequence[Item]) -> Sequence[Item]:
+            return [item for item in repair.unanswered(items) if item.id < asked]
+
+        layers = (
+            repair.set_aside(earlier, "the model declined it", kind) for kind in (Result | Note, Prompt)
+        )
+        if not any(map(self._trial.add, layers)):
+            why = f" ({category})" if category else ""
+            raise TurnOver(
+                "refusal", f"The model declined to answer{why}. Rephrase it, or go back with /rewind."
+            )
+
+    async def _was_truncated(self, usage: Usage) -> bool:
+        """A server that leaves cached tokens out also undercounts. Asked again, it reports less still."""
+        view, caller = self._conversation.view, self._caller
+        before, self._undercounted = self._undercounted, False
+        if not view.undercounted(usage) or caller.learnt("usage"):
+            return False
+        accepted = (
+            view.setup_size + sum(item.size for item in view.items if item.measured) if view.steps else 0
+        )
+        # Our own count bounds it too, or one reply that overstated its usage would make all later ones suspect.
+        counted = (view.setup.tokens if view.setup else 0) + sum(item.tokens for item in view.items)
+        if not max(_LEAST_WINDOW, 0.45 * accepted) <= usage.prompt < min(caller.model.window, counted):
+            if before:
+                caller.learn("usage", "leaves out the cache")
+            return False
+        caller.discard()
+        if not before:
+            self._undercounted = True
+            return True
+        self._say(f"The server silently cut the prompt to {usage.prompt:,} tokens. That is its window.")
+        self._learn_window(usage.prompt)
+        await self._shrink()
+        return True
+
+    @property
+    def _higher_cap(self) -> int:
+        return HIGHER_CAP if self._settings.output_cap < HIGHER_CAP else self._caller.model.max_output
+
+    def _raise_cap(self, cap: int) -> bool:
+        higher = self._caller.output_cap(self._higher_cap)
+        if not self._may_raise_cap or higher <= cap or not self._settings.continuations:
+            return False
+        self._cap, self._may_raise_cap = higher, False
+        self._caller.discard()
+        self._say(f"The reply was cut at {cap:,} tokens. Trying again with room for {higher:,}.")
+        return True
+
+    def _lower_cap(self, cap: int) -> bool:
+        """Where the cap counts against the window and the prompt itself fits, nothing has to go."""
+        situation = self._pipeline.situation()
+        lower = min(cap // 2, self._caller.output_cap(cap))
+        if situation.size > situation.ceiling or lower < situation.reserve // 4:
+            return False
+        self._cap, self._may_raise_cap = lower, False
+        return self._caller.output_cap(self._cap) < cap
+
+    async def _shrink(self) -> None:
+        self._trial.drop()
         for rung in self._overflow_ladder:
             if await rung():
                 return
@@ -115,83 +170,35 @@ class Recovery:
             return await pipeline.cut(min(situation.ceiling, situation.size * 2 // 3), trigger)
 
         async def compact() -> bool:
-            await self._refuse_the_hopeless()
+            await self._refuse_the_hopeless(self._caller.model.window)
             return await pipeline.try_to_compact(trigger, reactive=True)
 
         yield lambda: pipeline.drain(trigger)
         yield compact
         yield from [cut] * _CUTS
 
-    async def _repair(self, failure: Failure) -> bool:
-        """Each repair removes its own cause, so none can apply twice."""
-        said = str(failure).lower()
-        if failure.kind in _REPAIRS and await self._pipeline.apply(_REPAIRS[failure.kind]):
-            return True
-        if failure.kind == "too large":
-            return False
-        if self._drop_parameter(said):
-            return True
-        for layer in (
-            repair.foreign_blocks,
-            repair.named_message(said),
-            repair.unanswered("the server rejected it"),
-        ):
-            if await self._pipeline.apply(layer):
-                return True
-        return False
-
-    def _drop_parameter(self, said: str) -> bool:
-        caller = self._caller
-        if "max_tokens" in said and "budget_tokens" not in said:
-            sent = caller.output_cap(self._cap)
-            allowed = max(
-                (int(n) for n in re.findall(r"\d{3,}", said) if 256 <= int(n) < sent), default=sent // 2
-            )
-            if 256 <= allowed < caller.model.max_output:
-                caller.learn("max_output", allowed)
-                return True
-        for feature, words in FEATURE_WORDS.items():
-            if any(word in said for word in words) and caller.uses(feature):
-                caller.learn(feature, "rejected")
-                self._say(f"This server rejects `{feature}`, so it is left out from now on.")
-                return True
-        return False
-
-    def _was_truncated(self, reply: Reply) -> bool:
-        """A server that leaves cached tokens out of its count also undercounts, but by less than it once took."""
-        view, prompt = self._conversation.view, reply.usage.prompt
-        accepted = (
-            view.setup_size + sum(item.size for item in view.items if item.measured) if view.steps else 0
-        )
-        credible = prompt >= max(_LEAST_CREDIBLE_PROMPT, 0.45 * accepted)
-        return credible and prompt < self._caller.model.window and view.undercounted(reply.usage)
-
-    def _learn_window(self, window: int) -> None:
-        if window < self._caller.model.window:
+    def _learn_window(self, stated: int, guess: int = 0) -> None:
+        model = self._caller.model
+        credible = guess >= (_LEAST_HOSTED_WINDOW if model.prices else 2 * _LEAST_WINDOW)
+        if 0 < (window := stated or (guess if credible else 0)) < model.window:
             self._caller.learn("window", window)
 
-    async def _refuse_the_hopeless(self) -> None:
+    async def _refuse_the_hopeless(self, window: int) -> None:
         """What certainly cannot fit is not sent. What only might not is left to the server to judge."""
-        view, window = self._conversation.view, self._caller.model.window
+        view = self._conversation.view
         doubt = 1.05 if view.setup_measured else 1.6
         if view.size > window * doubt and sum(guaranteed(view).values()) > window * doubt:
             await self._give_up()
 
-    async def _give_up(self) -> None:
+    async def _give_up(self) -> NoReturn:
         view, window = self._conversation.view, self._caller.model.window
         sizes = guaranteed(view)
         if sum(sizes.values()) < window * 3 // 4:
-            how = (
-                "/compact or /rewind"
-                if self._settings.reactive
-                else "/compact, or turn on `compaction.reactive`"
-            )
-            raise TurnOver("prompt_too_long", f"The server finds the prompt too long. Use {how}.")
+            other = " or /rewind" if self._settings.reactive else ", or turn on `compaction.reactive`"
+            raise TurnOver("prompt_too_long", f"The server finds the prompt too long. Use /compact{other}.")
         largest = max(sizes, key=sizes.__getitem__)
-        if largest == "your message":
-            await self._pipeline.apply(
-                repair.oversized_prompt
-            )  # Or it would be in the way of every later one.
+        if largest == "your message":  # It would be in the way of every later one.
+            await self._pipeline.apply(repair.oversized_prompt)
         raise TurnOver(
             "prompt_too_long",
             f"The request cannot fit the window of {window:,} tokens: what must be sent takes about "

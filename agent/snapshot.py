@@ -37,9 +37,10 @@ def load(path: Path) -> Loaded:
     snapshot = _read(path)
     view, offset = (snapshot.view, snapshot.offset) if snapshot else (View(), 0)
     damaged: list[int] = []
-    known = len(view.takebacks)
+    known, folded = len(view.takebacks), view.next_id
     for record in reader.forwards(offset, damaged):
-        view.apply(record)
+        if record.id >= folded:  # Else it repeats a line that the snapshot holds.
+            view.apply(record)
     if len(view.takebacks) > known:  # Some of what was just folded has been taken back.
         view, offset = refold(path, view.takebacks), 0
     return Loaded(view, offset, [reader.line_number(start) for start in damaged[:10]])
@@ -53,15 +54,18 @@ def save(path: Path, offset: int, view: View) -> int:
     """Returns its size. A failure costs only time at the next resume."""
     with contextlib.suppress(OSError):
         snapshot = _Snapshot(_installed(), offset, _checksum(path, offset), path.stat().st_mtime_ns, view)
-        data = msgspec.msgpack.encode(snapshot)
-        write_private(_file(path), data)
+        data = msgspec.json.encode(snapshot)
+        write_private(_file(path), _seal(data) + data)
         return len(data)
     return 0
 
 
 def _read(path: Path) -> _Snapshot | None:
     try:
-        snapshot = msgspec.msgpack.decode(_file(path).read_bytes(), type=_Snapshot)
+        seal, newline, data = _file(path).read_bytes().partition(b"\n")
+        if seal + newline != _seal(data):
+            return None
+        snapshot = msgspec.json.decode(data, type=_Snapshot)
     except (OSError, ValueError, msgspec.DecodeError):
         return None
     now = path.stat()
@@ -69,6 +73,10 @@ def _read(path: Path) -> _Snapshot | None:
     if edited or snapshot.installed != _installed() or snapshot.checksum != _checksum(path, snapshot.offset):
         return None
     return snapshot
+
+
+def _seal(data: bytes) -> bytes:
+    return b"%08x\n" % zlib.crc32(data)
 
 
 def _file(path: Path) -> Path:

@@ -19,10 +19,12 @@ from compaction.blocks import Block, Call, Foreign, Text, Thinking
 from compaction.records import Usage
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+_PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 @dataclass
 class _Open:
+    kind: str
     start: Json
     parts: list[str] = field(default_factory=list)
     signature: str = ""
@@ -38,28 +40,38 @@ class Completion:
     malformed: dict[str, str] = field(default_factory=dict)  # Why a call's arguments are no use, by its id.
     _blocks: dict[int, _Open] = field(default_factory=dict)
     _usage: Json = field(default_factory=dict)
+    _ending: bool = False
 
     def feed(self, event: Json) -> Streamed | None:
+        """Raises on an event of the wrong shape, so that nothing read from it later can."""
         match event.get("type"):
             case "message_start":
                 self._add_usage(event["message"])
             case "content_block_start":
-                self._blocks[event["index"]] = _Open(event["content_block"])
+                start = event["content_block"]
+                opened = self._blocks[event["index"]] = _Open(str(start["type"]), start)
+                if opened.kind in ("text", "thinking", "redacted_thinking"):
+                    opened.signature += start.get("data") or ""
+                    return self._add_delta(opened, start)
             case "content_block_delta":
                 return self._add_delta(self._blocks[event["index"]], event["delta"])
             case "message_delta":
                 self._add_usage(event)
-                self.stop_reason = event["delta"].get("stop_reason") or self.stop_reason
-                self.stop_detail = (event["delta"].get("stop_details") or {}).get("category") or ""
+                ending, self._ending = event["delta"], True
+                self.stop_detail = str((ending.get("stop_details") or {}).get("category") or "")
+                self.stop_reason = str(ending.get("stop_reason") or self.stop_reason)
+            case "message_stop" if self._ending:  # Some servers give no reason.
+                self.stop_reason = self.stop_reason or "end_turn"
         return None
 
     @property
     def usage(self) -> Usage:
-        def count(holder: Json, name: str) -> int:
-            return max(0, value) if isinstance(value := holder.get(name), int) else 0
+        def count(holder: object, name: str) -> int:
+            value = holder.get(name) if isinstance(holder, dict) else None
+            return int(value) if isinstance(value, int) and 0 < value < 2**31 else 0
 
         written = count(self._usage, "cache_creation_input_tokens")
-        for_an_hour = min(written, count(self._usage.get("cache_creation", {}), "ephemeral_1h_input_tokens"))
+        for_an_hour = min(written, count(self._usage.get("cache_creation"), "ephemeral_1h_input_tokens"))
         output = count(self._usage, "output_tokens")
         return Usage(
             uncached=count(self._usage, "input_tokens"),
@@ -67,7 +79,7 @@ class Completion:
             written_5m=written - for_an_hour,
             written_1h=for_an_hour,
             output=output if self.stop_reason else max(output, self.characters // 3),
-            searches=count(self._usage.get("server_tool_use", {}), "web_search_requests"),
+            searches=count(self._usage.get("server_tool_use"), "web_search_requests"),
         )
 
     @property
@@ -84,35 +96,36 @@ class Completion:
         return tuple(blocks)
 
     def _add_usage(self, holder: Json) -> None:
-        # The figures are running totals, and a later null does not take one back.
+        # The figures are running totals. A later null does not take one back, nor do a gateway's zeros.
+        usage = holder.get("usage") or {}
+        blank = () if any(map(usage.get, _PROMPT_COUNTS)) else _PROMPT_COUNTS
         self._usage |= {
-            name: value for name, value in (holder.get("usage") or {}).items() if value is not None
+            name: value for name, value in usage.items() if value is not None and name not in blank
         }
 
     def _add_delta(self, opened: _Open, delta: Json) -> Streamed | None:
         opened.signature += delta.get("signature") or ""
         part = delta.get("text") or delta.get("thinking") or delta.get("partial_json")
-        if not part:
+        if not part or not isinstance(part, str):
             return None
         opened.parts.append(part)
         self.characters += len(part)
-        match opened.start["type"]:
+        match opened.kind:
             case "text" | "thinking" as kind:
                 return Streamed(kind, well_formed(part))
         return Streamed("call", well_formed(str(opened.start.get("name", ""))))
 
     def _finish(self, opened: _Open, used: set[str]) -> Block:
         start, streamed = opened.start, "".join(opened.parts)
-        match start["type"]:
+        match opened.kind:
             case "text":
-                return Text(well_formed((start.get("text") or "") + streamed))
-            case "thinking":
-                thinking = well_formed((start.get("thinking") or "") + streamed)
-                return Thinking(thinking, opened.signature or start.get("signature") or "")
-            case "redacted_thinking":
-                return Thinking("", start.get("data") or "", redacted=True)
+                return Text(well_formed(streamed))
+            case "thinking" | "redacted_thinking":
+                return Thinking(
+                    well_formed(streamed), well_formed(opened.signature), opened.kind != "thinking"
+                )
             case "tool_use":
-                id, name = str(start.get("id")), str(start.get("name"))
+                id, name = str(start.get("id") or ""), str(start.get("name") or "")
                 if id in used or not _NAME.fullmatch(id):
                     id = f"toolu_{os.urandom(12).hex()}"
                 used.add(id)

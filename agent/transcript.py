@@ -40,10 +40,12 @@ class Appender:
             raise TranscriptError(f"The transcript {path} cannot be opened: {error.strerror}.") from None
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        except OSError as error:
             os.close(self._file)
             raise TranscriptError(
                 f"Conversation {path.stem} is open in another Foldline. Close it there, or add --fork-session."
+                if isinstance(error, BlockingIOError)
+                else f"The transcript {path} cannot be locked: {error.strerror}."
             ) from None
         self.size = os.fstat(self._file).st_size
         self._torn = self.size > 0 and os.pread(self._file, 1, self.size - 1) != b"\n"
@@ -52,13 +54,16 @@ class Appender:
         """All or nothing. It blocks for microseconds, and in return no cancellation can fall inside it."""
         data = b"\n" + lines if self._torn else lines
         try:
+            if not os.fstat(self._file).st_nlink:
+                raise OSError(0, "it has been deleted or replaced")
             written = 0
             while written < len(data):
                 written += os.write(self._file, data[written:])
         except OSError as error:
-            self._torn = True
-            with contextlib.suppress(OSError):
+            try:
                 os.ftruncate(self._file, self.size)
+            except OSError:
+                self._torn = True
             raise TranscriptError(
                 f"Stopped, so that no work goes unrecorded: {self._path} cannot be written ({error.strerror})."
             ) from None
@@ -70,9 +75,11 @@ class Appender:
 
 
 def parse(line: bytes) -> Record | None:
-    """None for a damaged line. A crash can leave NUL bytes in front of a whole one."""
+    """None for a damaged line. A crash can leave NUL bytes beside a whole one."""
+    if b"\0" in line:
+        line = line.rstrip(b"\0\r\n").rpartition(b"\0")[2]
     try:
-        record: Record = _decode(line.lstrip(b"\0").removeprefix(BOM_UTF8))
+        record: Record = _decode(line.removeprefix(BOM_UTF8))
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
     return record if record.id > 0 else None
@@ -85,7 +92,10 @@ class Reader:
     path: Path
 
     def check_version(self) -> None:
-        with self.path.open("rb") as file, contextlib.suppress(ValueError, msgspec.DecodeError):
+        with (
+            self.path.open("rb") as file,
+            contextlib.suppress(ValueError, msgspec.DecodeError, RecursionError),
+        ):
             version = msgspec.json.decode(file.readline().removeprefix(BOM_UTF8), type=_Versioned).version
             if version > FORMAT_VERSION:
                 raise TranscriptError(
@@ -94,17 +104,19 @@ class Reader:
                 )
 
     def forwards(self, offset: int = 0, damaged: list[int] | None = None) -> Iterator[Record]:
-        """`damaged` collects the offsets of lines that are not whole records, or that repeat one."""
+        """`damaged` collects the offsets of lines that are not whole records, or that are out of order."""
         seen: set[int] = set()
+        last = 0
         with self.path.open("rb") as file:
             file.seek(offset)
             for line in file:
                 record = parse(line)
                 fresh = record is not None and record.id not in seen
-                if damaged is not None and (not fresh or line[0] == 0) and not line.isspace():
+                sound = record and fresh and record.id > last and b"\0" not in line
+                if damaged is not None and not sound and not line.isspace():
                     damaged.append(offset)
                 if record and fresh:
-                    seen.add(record.id)
+                    seen.add(last := record.id)
                     yield record
                 offset += len(line)
 
