@@ -74,7 +74,7 @@ Action = PinItem | Drop | RestoreItem | CollapseRange | EditSummary | Undo
 class ContextControl:
     def __init__(self, loop: Loop) -> None:
         self._loop, self._conversation = loop, loop.conversation
-        self._states: tuple[int, dict[int, State]] = (0, {})
+        self._index: tuple[int, dict[int, Item]] = (0, {})
 
     @property
     def last_boundary(self) -> int:
@@ -107,8 +107,7 @@ class ContextControl:
 
     def read(self, id: int) -> str:
         view = self._conversation.view
-        if (position := view.position(id)) is not None:
-            item = view.items[position]
+        if item := self._indexed().get(id):
             summary = item.record.text if isinstance(item.record, Note) and item.state == "summarised" else ""
             return summary or wording.plain(item.blocks)
         if not view.setup:
@@ -123,10 +122,12 @@ class ContextControl:
 
     def state_of(self, id: int) -> State | None:
         """None for a record that the model no longer sees."""
-        view = self._conversation.view
-        if self._states[0] != view.next_id:
-            self._states = view.next_id, {item.id: item.state for item in view.items}
-        return self._states[1].get(id)
+        item = self._indexed().get(id)
+        return item.state if item else None
+
+    def size_of(self, id: int) -> int | None:
+        item = self._indexed().get(id)
+        return item.size if item else None
 
     async def preview(self, action: Action) -> Effect:
         situation = self._loop.pipeline.situation()
@@ -182,7 +183,7 @@ class ContextControl:
         layer = self._layer(action, summary)
         situation = self._loop.pipeline.situation()
         try:
-            boundary = policy.decide(situation, [layer]) if layer else None
+            boundary = policy.enact(situation, layer) if layer else None
         except policy.InvalidEdit as broken:
             raise Refused(f"That would make an invalid request: {broken}.") from None
         if (
@@ -237,10 +238,16 @@ class ContextControl:
         return step_around(items, first).start, step_around(items, last).stop
 
     def _item(self, id: int) -> Item:
+        if item := self._indexed().get(id):
+            return item
+        raise Refused("That is not a message in the context.")
+
+    def _indexed(self) -> dict[int, Item]:
+        """The screen asks about every line that it draws, and the view changes only with a new record."""
         view = self._conversation.view
-        if (position := view.position(id)) is None:
-            raise Refused("That is not a message in the context.")
-        return view.items[position]
+        if self._index[0] != view.next_id:
+            self._index = view.next_id, {item.id: item for item in view.items}
+        return self._index[1]
 
     def _server_sizes(self) -> dict[str, int]:
         """Each MCP server's share of the measured size of the system prompt and tools."""

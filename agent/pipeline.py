@@ -18,7 +18,7 @@ from compaction.prices import TYPICAL
 from compaction.records import Boundary, Note, Staged
 from compaction.settings import CompactionSettings
 from compaction.situation import Layer, Situation
-from compaction.survivors import Folding, guaranteed
+from compaction.survivors import WORDS_LOST, Folding, guaranteed
 
 
 class NotCompacted(Exception):
@@ -74,7 +74,7 @@ class Pipeline:
             self._conversation.emit(Changed())
 
     async def apply(self, layer: Layer) -> bool:
-        return await self._commit(policy.decide(self.situation(), [layer]))
+        return await self._commit(policy.enact(self.situation(), layer))
 
     async def drain(self, trigger: str) -> bool:
         """Commits the staged summary, or the one under way."""
@@ -94,9 +94,7 @@ class Pipeline:
 
         def boundary(summary: str, files: list[Note]) -> Boundary | None:
             folding = Folding(layer, trigger, 0, stop, summary, covers=situation.view.next_id - 1)
-            made = policy.decide(
-                self.situation(), [partial(auto_compact.compact, folding=folding, files=files)]
-            )
+            made = policy.enact(self.situation(), partial(auto_compact.compact, folding=folding, files=files))
             return made if made and made.tokens_after < made.tokens_before else None
 
         if not situation.view.steps or not boundary("Notes.", []):
@@ -185,6 +183,9 @@ class Pipeline:
         if not boundary:
             return False
         self._conversation.append(boundary)
+        for change in boundary.changes:
+            if change.endswith(WORDS_LOST):
+                self._conversation.emit(Notice(change, "warning"))
         if boundary.summary:
             if manual:
                 self._breaker = auto_compact.Breaker()

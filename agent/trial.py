@@ -85,7 +85,7 @@ class Trial:
 
     def _try(self, layers: Sequence[Layer]) -> bool:
         situation = self._situation()
-        before, after = (policy.decide(situation, [*self._layers, *more]) for more in ((), layers))
+        before, after = (policy.enact(situation, *self._layers, *more) for more in ((), layers))
         if not after or (before and before.edits == after.edits):
             return False
         self._boundary = after

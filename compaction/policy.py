@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from compaction import invariants
-from compaction.items import replies_in, size_of
+from compaction.items import replies_in, size_of, without_thinking
 from compaction.layers import collapse, microcompact, snip
 from compaction.prices import WRITE_5M
 from compaction.records import Boundary, Edit, Unthink
@@ -28,35 +30,23 @@ class InvalidEdit(Exception):
     """An edit would make a request that the API refuses."""
 
 
-def drafting(situation: Situation) -> Situation:
-    """The situation that layers work on: the next id is kept for the boundary itself."""
-    view = situation.view.edited([])
-    view.next_id += 1
-    return replace(situation, view=view)
-
-
-def decide(situation: Situation, layers: Sequence[Layer] = LAYERS) -> Boundary | None:
-    """Each layer sees the view as those before it leave it. Their edits share one rewrite, so they go together."""
-    by_itself = layers is LAYERS
-    if by_itself and (situation.size < situation.held_until or _better_to_wait(situation)):
+def decide(situation: Situation) -> Boundary | None:
+    """What to commit before the next call. The layers' edits share one rewrite, so they go together."""
+    if situation.size < situation.held_until or _better_to_wait(situation):
         return None
-    draft = replace(drafting(situation), opportune=_might_repay(situation))
-    proposals = []
-    for layer in layers:
-        if proposal := layer(draft):
-            proposals.append(proposal)
-            draft = replace(
-                draft, view=draft.view.edited(_with_unthinking(draft, proposal.edits)), opportune=True
-            )
-    triggers = [
-        proposal.trigger for proposal in proposals if proposal.required or not situation.settings.priced
-    ]
-    if triggers:
-        return _seal(situation, proposals, "; ".join(triggers))
-    if proposals and _repays(situation, situation.size - draft.size, uncached(draft.view, situation.now)):
-        cold = situation.view.cache.length(situation.now) <= situation.view.head
-        return _seal(situation, proposals, "the cache is cold" if cold else "the saving beats the rewrite")
+    proposals, draft = _propose(replace(situation, opportune=_might_repay(situation)), LAYERS)
+    if due := [proposal for proposal in proposals if proposal.required or not situation.settings.priced]:
+        return _seal(situation, proposals, _triggers(due))
+    if proposals and _repays(situation, situation.size - draft.size, uncached(draft, situation.now)):
+        trigger = "the cache is cold" if _is_cold(situation) else "the saving beats the rewrite"
+        return _seal(situation, proposals, trigger)
     return None
+
+
+def enact(situation: Situation, *layers: Layer) -> Boundary | None:
+    """These layers' edits, at any price: for recovery, and for the user. Raises InvalidEdit."""
+    proposals, _ = _propose(situation, layers)
+    return _seal(situation, proposals, _triggers(proposals)) if proposals else None
 
 
 def uncached(view: View, now: float) -> int:
@@ -86,19 +76,33 @@ def _might_repay(situation: Situation) -> bool:
 
 
 def _better_to_wait(situation: Situation) -> bool:
-    """An edit costs the newest reply its thinking. Where some replies have none, one of those is worth a short wait."""
-    view = situation.view
-    if not situation.binds_thinking or not situation.settings.priced:
+    """An edit costs the newest reply its thinking. If some replies have none, one is worth a short wait."""
+    thought = [reply.has_thinking for reply in replies_in(situation.view.items[-_RECENT_ITEMS:])]
+    if not (situation.binds_thinking and situation.settings.priced) or all(thought) or not thought[-1]:
         return False
-    thought = [reply.has_thinking for reply in replies_in(view.items[-_RECENT_ITEMS:])]
     pressed = situation.size > min(situation.folds_at + situation.room // 8, situation.ceiling)
-    return (
-        bool(thought)
-        and thought[-1]
-        and not all(thought)
-        and not pressed
-        and view.cache.length(situation.now) > view.head
-    )
+    return not pressed and not _is_cold(situation)
+
+
+def _is_cold(situation: Situation) -> bool:
+    return situation.view.cache.length(situation.now) <= situation.view.head
+
+
+def _propose(situation: Situation, layers: Sequence[Layer]) -> tuple[list[Proposal], View]:
+    """Each layer sees the view as those before it leave it."""
+    # Notes that layers write take the ids after the boundary's own.
+    draft = replace(situation, view=structs.replace(situation.view, next_id=situation.view.next_id + 1))
+    proposals = []
+    for layer in layers:
+        if proposal := layer(draft):
+            proposals.append(proposal)
+            edited = draft.view.edited(_with_unthinking(draft, proposal.edits))
+            draft = replace(draft, view=edited, opportune=True)
+    return proposals, draft.view
+
+
+def _triggers(proposals: Sequence[Proposal]) -> str:
+    return "; ".join(dict.fromkeys(proposal.trigger for proposal in proposals))
 
 
 def _with_unthinking(situation: Situation, edits: Sequence[Edit]) -> tuple[Edit, ...]:
@@ -115,10 +119,9 @@ def _seal(situation: Situation, proposals: Sequence[Proposal], trigger: str) -> 
     after = before.edited(edits)
     if broken := invariants.violation(after.items):
         raise InvalidEdit(broken)
-    remaining = {
-        item.id: item for item in before.edited(e for e in edits if not isinstance(e, Unthink)).items
-    }
-    touched = [item.id for item in before.items if remaining.get(item.id) is not item and not item.topic]
+    remaining = {item.id: without_thinking(item.blocks) for item in after.items}
+    messages = (item for item in before.items if not item.topic)
+    touched = [item.id for item in messages if remaining.get(item.id) != without_thinking(item.blocks)]
     changes = [change for proposal in proposals for change in proposal.changes]
     if len(changes) > _LISTED_CHANGES:
         changes[_LISTED_CHANGES:] = [f"and {len(changes) - _LISTED_CHANGES} more"]

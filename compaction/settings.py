@@ -18,7 +18,7 @@ class CompactionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
     priced: Annotated[bool, Meta(description="Make an optional edit only when it repays its rewrite.")] = True
 
     budget: Annotated[bool, Meta(description="Move oversized results to disk before they are sent.")] = True
-    result_tokens: Annotated[int, _about("The most that one result may take.")] = 25_000
+    result_tokens: Annotated[int, _about("The most that one result may take.")] = 30_000
     step_tokens: Annotated[int, _about("The most that one step's results may take together.")] = 70_000
 
     snip: Annotated[bool, Meta(description="Drop steps of no value, and cut the middle of long talks.")] = (

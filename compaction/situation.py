@@ -82,7 +82,7 @@ class Situation:
 
     @property
     def result_limit(self) -> int:
-        return min(self.settings.result_tokens, self.room // 3)
+        return min(self.settings.result_tokens, self.room * 2 // 5)
 
     @property
     def summary_words(self) -> int:

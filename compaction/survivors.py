@@ -17,6 +17,7 @@ from compaction.view import View
 SKILL_TOKENS = 5_000
 LONG_PASTE = 4_000  # Characters. A longer message, once handled, keeps only its head and tail.
 PASTE_KEPT = 2_000
+WORDS_LOST = "of your oldest messages are no longer word for word in the context. /pin keeps one for good."
 _CHARACTERS_A_TOKEN = 3
 _LEDGER_LINES = 20
 
@@ -81,9 +82,7 @@ def fold(situation: Situation, folding: Folding) -> Proposal:
     edits.append(Fold((*old_ledgers, *ids_in_span), tuple(into)))
     changes = [f"{counted(len(replies_in(span)), 'step')} {'summarised' if folding.summary else 'left out'}"]
     if crowded_out:
-        changes.append(
-            f"{len(crowded_out)} of your oldest messages are no longer word for word; /pin keeps one"
-        )
+        changes.append(f"{len(crowded_out)} {WORDS_LOST}")
     return Proposal(folding.layer, folding.trigger, tuple(edits), tuple(changes), covers=folding.covers)
 
 

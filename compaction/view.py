@@ -84,9 +84,6 @@ class View(Struct):
         """What a step adds, on average. It starts from what is usual, 1,000 tokens."""
         return (self.added + 20_000) / (self.steps + 20)
 
-    def position(self, id: int) -> int | None:
-        return next((position for position, item in enumerate(self.items) if item.id == id), None)
-
     def position_after(self, id: int) -> int:
         """The position after the last reply or result with at most this id. Only those keep the log's order."""
         steps = (

@@ -108,7 +108,7 @@ class Chat(Screen[None], inherit_bindings=False):
             await previous.close()
         self.activity.reset()
         self._welcome.display = conversation_id is None
-        await self.view.attach(agent.history.page, agent.context.state_of)
+        await self.view.attach(agent.history.page, agent.context.state_of, agent.context.size_of)
         self.run_worker(self._listen(agent), group="events")
         self._draw()
 

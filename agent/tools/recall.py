@@ -7,6 +7,7 @@ from agent.conversation import Conversation
 from compaction.blocks import Media
 from compaction.items import blocks_of
 from tools.base import Attachment, Context, Output, Tool, ToolError
+from tools.limits import inline_limit
 from tools.workspace import Workspace
 
 
@@ -40,7 +41,7 @@ class Recall(Tool[RecallArguments]):
         record = await archive.fetch(self._conversation, args.id)
         if not record:
             raise ToolError(f"No message has the id {args.id}. Search with a query instead.")
-        text = await archive.read(self._conversation, record, args.offset, context.workspace.max_characters)
+        text = await archive.read(self._conversation, record, args.offset, inline_limit(context.workspace))
         media = [block for block in blocks_of(record) if isinstance(block, Media)]
         return Output(
             text, media=tuple(Attachment(block.media_type, block.data, block.pages) for block in media)

@@ -23,7 +23,7 @@ class Order:
 
 def order_summary(situation: Situation) -> Order | None:
     view = situation.view
-    lead = situation.room * 2 // 5  # Time to write it, and then to choose a cheap moment for the commit.
+    lead = situation.room // 3  # Time to write it, and then to choose a cheap moment for the commit.
     if not situation.collapses or view.staged or situation.size < situation.folds_at - lead:
         return None
     length = view.cache.length(situation.now)
