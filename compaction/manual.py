@@ -6,7 +6,7 @@ from compaction import invariants
 from compaction.items import Item, blocks_of, count_as, without_thinking
 from compaction.layers.microcompact import cleared
 from compaction.policy import uncached
-from compaction.records import Boundary, Fold, Note, Restore, Unthink
+from compaction.records import Boundary, Edit, Fold, Note, Restore, Unthink
 from compaction.situation import Layer, Proposal, Situation
 from compaction.survivors import Folding, fold
 from compaction.view import View
@@ -45,8 +45,12 @@ def rewrite_summary(item: Item, text: str) -> Layer:
 def undo(situation: Situation, boundary: int, restored: View) -> Boundary:
     """`restored` is the view without that boundary. Thinking that was written since is bound to the other one."""
     live = situation.view
-    stale = invariants.stale_thinking(live.items, restored.items) if situation.binds_thinking else ()
-    edits = (Unthink(stale),) if stale else ()
+    # A pin may have been what restored an item, and it still holds.
+    edits: tuple[Edit, ...] = tuple(
+        Restore(item.id) for item in restored.items if item.id in live.pins and is_altered(item)
+    )
+    if situation.binds_thinking:
+        edits += (Unthink(invariants.stale_thinking(live.items, restored.edited(edits).items)),)
     after = restored.edited(edits)
     after.cache = replace(live.cache)
     after.cache.changed_at(invariants.first_difference(live.items, after.items))

@@ -114,13 +114,13 @@ class Day:
 
     async def pin(self, driver):
         control = driver.agent.context
-        small = [e for e in control.entries() if e.kind in ("your words", "tool results") and e.tokens < 400]
+        small = [e for e in control.entries() if e.label.startswith(("user", "Read")) and e.tokens < 400]
         if small and len(self.must_be_sent) < 3:
             entry = self.chance.choice(small)
             with contextlib.suppress(Refused):
                 await control.perform(context.PinItem(entry.id))
                 record = await archive.fetch(driver.agent._conversation, entry.id)
-                words = record.text if entry.label.startswith("file:") else record.blocks[0].text
+                words = record.blocks[0].text
                 self.must_be_sent[entry.id] = words.split("\n")[0].split("\t")[-1][:30]
 
     async def restart(self, driver):

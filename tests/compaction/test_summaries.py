@@ -57,9 +57,7 @@ async def test_earlier_summaries_stay_cached_until_they_need_merging(start, scri
     driver = await start(compaction=only("collapse"))
     await driver.say("go")
     counts = [sent(request).count("<agent-notes id") for request in script.requests]
-    assert 1 < max(counts) <= 3 and any(
-        later < earlier for earlier, later in itertools.pairwise(counts)
-    )
+    assert 1 < max(counts) <= 3 and any(later < earlier for earlier, later in itertools.pairwise(counts))
 
 
 async def test_rules_survive_summaries_that_leave_them_out(start, script, server, root):

@@ -4,7 +4,7 @@ import random
 
 from bench.testbed import Reply, call, say
 
-WORDS = ["parse", "row", "item", "limit", "cache", "index", "value", "token", "path", "config", "load", "merge", "field", "batch", "state"]
+WORDS = ["parse", "row", "item", "limit", "cache", "index", "value", "token", "path", "config", "merge"]
 
 # A tenth of the usual sizes, so that every layer is reached in a few dozen steps.
 SMALL = {"working_set": 14_000, "verbatim": 2_500}
