@@ -20,7 +20,7 @@ from agent.stream import Completion
 from compaction.blocks import Block
 from compaction.cache import FIVE_MINUTES
 from compaction.items import Item
-from compaction.records import Mark, Reply, Settled, Spend, Usage
+from compaction.records import Mark, Reply, Settled, Setup, Spend, Usage
 from compaction.view import View
 
 ATTEMPTS = 10
@@ -65,6 +65,13 @@ class Caller:
     def effort(self) -> str | None:
         return self._conversation.view.choices.get("effort") or None
 
+    @property
+    def setup(self) -> Setup:
+        """Less any tool whose schema the server has rejected."""
+        setup, rejected = self._conversation.view.setup, self.learnt("rejected tools").split()
+        assert setup, "the briefing records it before the first call"
+        return replace(setup, tools=tuple(tool for tool in setup.tools if tool.name not in rejected))
+
     def learn(self, what: str, value: int | str) -> None:
         self._conversation.choose(self._key(what), str(value))
 
@@ -99,9 +106,7 @@ class Caller:
         return min(max(min(wanted, room), least), model.max_output)
 
     def prompt(self, items: Sequence[Item], marks: Sequence[Mark]) -> wire.Json:
-        setup = self._conversation.view.setup
-        assert setup, "the briefing records it before the first call"
-        return wire.prompt(setup, items, marks)
+        return wire.prompt(self.setup, items, marks)
 
     async def step(self, view: View, cap: int) -> Reply:
         """The next reply, streamed to the user and not yet recorded."""

@@ -32,6 +32,7 @@ _PINGS_ONLY = (
     20  # Times the silence allowed. A large argument is held back until it is whole, with only pings.
 )
 _CLOSING_SECONDS = 1  # A stream is read to its end only so that its connection can be used again.
+_LONGEST_REPLY = 4_000_000  # Characters: far past any cap, so the server ignores it.
 _HOSTED = "https://api.anthropic.com"
 
 
@@ -94,6 +95,8 @@ class Client:
                         raise classify(200, event, {}, body["model"], self._credentials)
                     if streamed := completion.feed(event):
                         show(streamed)
+                    if completion.characters > _LONGEST_REPLY:
+                        raise Failure("final", "The reply went on without end, past its output limit.")
                     if event.get("type") != "ping":
                         patience = _CLOSING_SECONDS if completion.stop_reason else _PINGS_ONLY * silence
                         deadline.reschedule(clock() + patience)

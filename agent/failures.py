@@ -31,7 +31,7 @@ _NO_VISION = re.compile(
 )  # Local servers say it with a 500.
 _THINKING = re.compile(r"bound to a different conversation|invalid `?signature|thinking.{0,30} blocks?\b")
 _SPEND_CAP = re.compile(r"spend[_ ]limit|insufficient_quota|budget_exceeded")
-_ACCOUNT = re.compile(r"credit balance|billing|usage limits|organization has been disabled")
+_ACCOUNT = re.compile(r"credit balance|billing_error|usage limits|organization has been disabled")
 _NO_MODEL = re.compile(r"\bmodel\b.{0,80}(not found|not exist|is invalid)|(invalid|unknown) model")
 
 

@@ -55,7 +55,7 @@ class Trial:
             return True
         if failure.kind == "too large":
             return False
-        if self._lower_the_cap(said, cap) or self._leave_out_a_feature(said):
+        if self._leave_out_a_tool(said) or self._lower_the_cap(said, cap) or self._leave_out_a_feature(said):
             return True
         if not self._asked_again:  # Were it a passing fault, the first guess would get the credit.
             self._asked_again = True
@@ -75,8 +75,8 @@ class Trial:
             self._conversation.append(self._boundary)
         for what, value in self._caller.supposed.items():
             self._caller.learn(what, value)
-            if value == "rejected":
-                said = f"This server rejects `{what}`, so it is left out from now on."
+            if what != "max_output":
+                said = f"This server rejects `{what if value == 'rejected' else value}`, so it is left out from now on."
                 self._conversation.emit(Notice(said, "warning"))
         self.drop()
 
@@ -90,6 +90,15 @@ class Trial:
             return False
         self._boundary = after
         return True
+
+    def _leave_out_a_tool(self, said: str) -> bool:
+        """One bad schema from an MCP server would have every request refused."""
+        caller, named = self._caller, re.search(r"\btools[.\[](\d+)", said)
+        for tool in caller.setup.tools[int(named[1]) :][:1] if named else ():
+            if tool.name.startswith("mcp__"):
+                caller.supposed["rejected tools"] = f"{caller.learnt('rejected tools')} {tool.name}".strip()
+                return True
+        return False
 
     def _lower_the_cap(self, said: str, cap: int) -> bool:
         if "max_tokens" not in said or "budget_tokens" in said:

@@ -62,9 +62,9 @@ async def test_the_task_budget_moves_only_at_a_compaction_and_outlives_a_restart
 async def test_no_call_is_made_once_the_dollars_are_spent(start, script, server):
     script.add(*[bash("true", thinking_tokens=5_000) for _ in range(9)])  # Ten cents each.
     driver = await start(max_budget_usd=0.25)
-    assert (await driver.say("work")).reason == "max_budget" and len(server.requests) == 3
-    billed = sum(sum(exchange.dollars.values()) for exchange in server.exchanges)
-    assert abs(driver.agent.spent() - billed) < 1e-6
+    assert (await driver.say("work")).reason == "max_budget"
+    billed = [sum(exchange.dollars.values()) for exchange in server.exchanges]
+    assert sum(billed[:-1]) < 0.25 <= sum(billed) and abs(driver.agent.spent() - sum(billed)) < 1e-6
     await driver.restart()  # The budget is each run's own.
     assert (await driver.say("go on")).steps >= 2
 

@@ -1,7 +1,9 @@
 """A request that is refused for something in it is mended once. One refused for anything else is left alone."""
 
+import asyncio
 import base64
 import json
+import sys
 from collections import Counter
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from bench.testbed import ApiError, Reply, call, say
 from compaction.records import Choice, Result
 from tests.agent.faults import bash, fill, holds, picture, refuse_when
+from tests.agent.setup import mcp_server
 from tests.driver import extends, refusals, sent
 
 RED, BLUE = picture("red"), picture("blue")
@@ -116,6 +119,27 @@ async def test_a_rejected_parameter_is_left_out_and_no_other(start, server, key,
     ]
     assert key in driver.notices and not driver.layers
     await stays_mended(driver, server)
+
+
+async def test_an_mcp_tool_with_a_rejected_schema_is_left_out_and_no_other(start, server):
+    def names(request):
+        return [tool["name"] for tool in request["tools"]]
+
+    def complaint(request):
+        return ApiError(
+            f"tools.{names(request).index('mcp__s__echo')}.custom.input_schema: JSON schema is invalid"
+        )
+
+    refuse_when(server, lambda request: "mcp__s__echo" in names(request), complaint)
+    driver = await start(mcp_servers={"s": {"command": sys.executable, "args": ["-S", mcp_server.__file__]}})
+    driver.agent.mcp.start()
+    async with asyncio.timeout(30):
+        while driver.agent.mcp.status()[0].state == "connecting":
+            await asyncio.sleep(0.01)
+    for _ in range(2):
+        assert (await driver.say("hello")).reason == "done"
+    assert set(names(server.requests[0])) - set(names(server.requests[-1])) == {"mcp__s__echo"}
+    assert len(refusals(server)) == 1 and "mcp__s__echo" in driver.notices
 
 
 async def test_one_rejected_effort_does_not_rule_out_another(start, server):

@@ -3,6 +3,7 @@
 import json
 import time
 from email.utils import formatdate
+from itertools import chain, repeat
 
 import pytest
 
@@ -149,6 +150,13 @@ async def test_a_stream_of_nothing_but_pings_is_given_up(talk, monkeypatch):
     monkeypatch.setattr("agent.client._PINGS_ONLY", 1)
     ended, driver, _ = await talk((200, SSE, pings()), answering("At last."), silence_seconds=0.3)
     assert ended.text == "At last." and driver.seen(Retrying)[0].cause == "The server went silent"
+
+
+async def test_a_reply_without_end_is_given_up(talk):
+    start, block, delta, *_ = events(say("x"))
+    delta["delta"]["text"] *= 100_000
+    ended, _, _ = await talk((200, SSE, chain([streamed([start, block])[2]], repeat(streamed([delta])[2]))))
+    assert ended.reason == "error" and "without end" in ended.text
 
 
 async def test_a_connection_closed_before_any_answer_is_opened_again_at_once(talk):

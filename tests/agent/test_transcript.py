@@ -18,7 +18,7 @@ from agent.conversations import delete_conversation, find, fork, list_conversati
 from agent.transcript import TranscriptError
 from bench.testbed import Reply, call, raw_call, say
 from compaction.records import Boundary, Record
-from tests.agent.faults import bash, fill
+from tests.agent.faults import bash, fill, prose
 from tests.conftest import DUMMY_KEY
 from tests.driver import extends, refusals, sent
 
@@ -67,6 +67,27 @@ async def test_damage_in_the_middle_is_reported_and_later_turns_load(closed, ser
     await driver.restart()
     await driver.say("more")
     assert extends(server.requests[-1], server.requests[-2]) and "damaged at line 10." in driver.notices
+
+
+async def test_half_a_step_left_by_a_lost_line_and_a_later_fold_is_taken_out(start, script, server):
+    script.add(bash("echo output"), prose(3_000))
+    driver = await start()
+    await driver.say("work")
+    await driver.compact()
+    await driver.agent.close()
+    path = find(driver.agent.id)
+    path.write_bytes(path.read_bytes().replace(b'"tool_result"', b'"tool_'))
+    await driver.restart()
+    assert (await driver.say("go on")).reason == "done"
+    assert driver.layers == ["compact", "repair"] and not refusals(server)
+
+
+async def test_one_overstated_usage_does_not_make_the_next_look_truncated(closed):
+    driver, path = closed
+    head, _, tail = path.read_bytes().rpartition(b'"usage":{')
+    path.write_bytes(head + b'"usage":{"uncached":2000,' + tail)
+    await driver.restart()
+    assert (await driver.say("more")).reason == "done" and driver.agent.model.window == 1_000_000
 
 
 async def test_a_log_saved_by_an_editor_gives_the_same_request(closed, server):
