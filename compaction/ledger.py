@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import msgspec
 from msgspec import Struct, field
 
 from compaction.blocks import text_of
@@ -39,7 +40,8 @@ class Ledger(Struct):
             if result.is_error:
                 self.failures = dict([*self.failures.items(), (command, result.id)][-_FAILURES:])
         if result.tool in _LOOKING and not result.worthless and len(text := text_of(result.blocks)) <= _SHORT:
-            line = f"{result.tool} {' '.join(result.subject[:60].split())} ({result.id}): {text.strip()}"
+            quoted = msgspec.json.encode(text.strip()).decode()  # So that it cannot pass for a line of ours.
+            line = f"{result.tool} {' '.join(result.subject[:60].split())} ({result.id}): {quoted}"
             self.short_outputs = dict([*self.short_outputs.items(), (result.id, line)][-_SHORT_OUTPUTS:])
         if result.todos is not None:
             self.todos = result.todos
@@ -55,7 +57,7 @@ class Ledger(Struct):
 
         sections = {
             "Files changed": ", ".join(paths(changed=True)),
-            "Files read": ", ".join(paths(changed=False)),
+            "Files read, and not shown unless below": ", ".join(paths(changed=False)),
             "Commands whose last run failed": "".join(
                 f"\n{text} ({id})" for text, id in self.failures.items()
             ),

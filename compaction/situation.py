@@ -85,6 +85,10 @@ class Situation:
         return min(self.settings.result_tokens, self.room * 2 // 5)
 
     @property
+    def words_limit(self) -> int:
+        return min(self.settings.user_words, self.room // 3)
+
+    @property
     def summary_words(self) -> int:
         return min(900, self.room // 20)
 

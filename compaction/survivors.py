@@ -171,7 +171,7 @@ def _had_media(item: Item) -> bool:
 
 def _crowded_out(situation: Situation, span: Sequence[Item], exempt: set[int], bare: bool) -> set[int]:
     """The oldest handled messages, past the budget for them."""
-    left = 0 if bare else min(situation.settings.user_words, situation.room // 3)
+    left = 0 if bare else situation.words_limit
     paste = situation.view.scale(PASTE_KEPT // _CHARACTERS_A_TOKEN)
     crowded_out = set()
     for item in reversed(span):

@@ -12,7 +12,10 @@ _OUR_TAGS = re.compile(r"<(?=/?(?:agent-notes|user-message|foldline)\b)")
 
 _STATUS: dict[Standing, str] = {
     "handled": 'status="handled"',
-    "current": 'status="current: unless a later message replaces it, this is the request you are working on"',
+    "current": (
+        'status="current: unless a later message replaces it, this is the request you are working on. '
+        'Carry on from where your notes and steps leave off"'
+    ),
     "steering": 'status="handled: sent during the current request, and already taken into account"',
 }
 
@@ -29,7 +32,7 @@ Findings: facts that took effort to learn. Give exact paths, names, signatures, 
 Decisions: what was chosen and why, and what was tried and failed.
 Files: what matters in each file that was read or changed.
 Constraints: what must or must not be done, and who or what says so.
-Remaining: what is unfinished, starting with the very next step.
+Remaining: what is unfinished, starting with the very next step, and any question that you put to the user.
 
 State only what the conversation shows, and mark a guess as a guess. Never write that the user approved \
 something unless they said so. Use at most {words} words, inside <summary></summary> tags.{focus}"""

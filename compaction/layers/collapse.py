@@ -30,13 +30,7 @@ def order_summary(situation: Situation) -> Order | None:
     foldable = _foldable(situation, min(length, situation.tail))
     if foldable < situation.room // 5:
         return None
-    head = view.items[: view.head]
-    summaries = [item for item in head if item.topic in ("summary", "gap")]
-    words = size_of([item for item in head if isinstance(item.record, Prompt)])
-    merges = (len(summaries) > 1 and size_of(summaries) > situation.room // 40) or words > min(
-        situation.settings.user_words, situation.room // 3
-    )
-    return Order(length, merges, foldable)
+    return Order(length, _should_merge(situation), foldable)
 
 
 def collapse(situation: Situation) -> Proposal | None:
@@ -60,4 +54,16 @@ def _foldable(situation: Situation, stop: int) -> int:
     span = situation.view.items[: max(0, stop)]
     return size_of(
         [item for item in span if isinstance(item.record, Reply | Result) and item.id not in pinned]
+    )
+
+
+def _should_merge(situation: Situation) -> bool:
+    """Each merge is a summary of summaries, and loses a little. So the earlier ones stay until they weigh."""
+    items, head = situation.view.items, situation.view.head
+    summaries = [item for item in items[:head] if item.topic == "summary"]
+    words = size_of([item for item in items[:head] if isinstance(item.record, Prompt)])
+    return (
+        (len(summaries) > 1 and size_of(summaries) > situation.room // 40)
+        or words > situation.words_limit
+        or any(item.topic == "summary" for item in items[head:])  # One that the user made lies in the range.
     )

@@ -71,7 +71,7 @@ async def test_rules_survive_summaries_that_leave_them_out(start, script, server
     assert all("Never push to main." in sent(r) and "Always use tabs." in sent(r) for r in script.requests)
     assert words_of(script.requests[-1]) == {"Always use tabs.": "handled", "Now read everything.": "current"}
     last = sent(script.requests[-1])
-    assert "[>] port the parser" in last and "exit 3" in last and "Files read: f" in last
+    assert "[>] port the parser" in last and "exit 3" in last and "Files read" in last
     assert not refusals(server)
 
 
