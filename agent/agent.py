@@ -201,12 +201,16 @@ class Agent:
     async def _warm_up(self) -> None:
         if self._project.client.lacks_key and self._project.interactive:
             self._events.put_nowait(Notice(NO_KEY, "warning"))
-        self.mcp.start()
         await self.skills.discover()
         if not self._project.client.lacks_key:
             with contextlib.suppress(Failure):  # The first call reports it.
                 await self._project.client.load()
                 await self._loop.caller.describe_model()
+        # Last, or loading their SDK would slow the first request.
+        if self._project.interactive:
+            self.mcp.start()
+        else:
+            await self.mcp.start_unknown()
         self._events.put_nowait(Changed())
 
     async def _turn(self) -> TurnEnded:

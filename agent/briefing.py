@@ -47,7 +47,6 @@ report, with exact paths and names."""
 _PLAN_MODE = "Plan mode is on: read and search, but change nothing."
 _EXIT_PLAN_MODE = "When you know what to do, call ExitPlanMode with the plan. The user must approve it."
 _FILE = "instructions:"  # With a path, the topic of a note.
-_MCP_SETTLE_SECONDS = 0.05
 _CHEAP_TO_RESEND = 2_000  # Tokens.
 
 
@@ -58,11 +57,10 @@ class Briefing:
         self._system = SYSTEM.format(root=conversation.view.project or project.root, system=platform.system())
         self._system += SUBTASK if is_subtask else ""
         self._specs: dict[str, ToolSpec] = {}
-        self._reported: set[str] = set()
 
     async def before_turn(self) -> None:
         project = self._project
-        await project.mcp.settle(_MCP_SETTLE_SECONDS)
+        await project.mcp.read_caches()
         await project.skills.discover()
         self._keep("date", f"Today is {time.strftime('%Y-%m-%d')}.")
         topics = {item.topic for item in self._conversation.view.items}
@@ -82,8 +80,8 @@ class Briefing:
             self._keep("mcp", project.mcp.announcement({tool.name for tool in setup.tools}))
         problems = [*self._instructions.problems.values(), *project.skills.problems.values()]
         for problem in [*problems, *project.mcp.problems()]:
-            if problem not in self._reported:
-                self._reported.add(problem)
+            if problem not in project.reported:
+                project.reported.add(problem)
                 self._conversation.emit(Notice(cleaned(problem), "warning"))
 
     async def reached(self, path: Path) -> None:

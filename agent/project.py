@@ -1,6 +1,6 @@
 """What a conversation and all its sub-tasks share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -28,6 +28,7 @@ class Project:
     hooks: Hooks
     skills: Skills
     mcp: McpHub
+    reported: set[str] = field(default_factory=set)  # Faults in the set-up that the user has been told of.
 
     @classmethod
     def around(cls, conversation: Conversation, root: Path, settings: Settings, interactive: bool) -> Self:

@@ -16,7 +16,7 @@ from agent.setup.schema import Settings
 from agent.setup.trust import pending_trust
 from compaction.blocks import text_of
 from compaction.records import Boundary, Prompt, Record, Reply, Result, Setup, Spend, Usage
-from foldline.cli import OutputFormat
+from foldline.cli import OutputFormat, fail
 from tui.text import printable, tokens
 
 EXIT_CODES: dict[EndReason, int] = {
@@ -104,9 +104,11 @@ async def run_headless(
             signalled.add_done_callback(lambda _: settling.cancel())
             await asyncio.wait([settling])
         return EXIT_CODES[ended.reason]
-    except BrokenPipeError:
+    except OSError as error:  # The agent reports its own, so this is standard output's.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the exit would try to flush it.
-        return 128 + signal.SIGPIPE
+        if isinstance(error, BrokenPipeError):
+            return 128 + signal.SIGPIPE
+        fail(f"The output cannot be written: {error.strerror}.", EXIT_CODES["error"])
     finally:
         await agent.close()
 

@@ -37,3 +37,8 @@ def thinking(*content):
 def long_answer(words=600):
     """Enough that a compaction makes the context smaller."""
     return "Here is what I found. " + "detail " * words
+
+
+def holding(fifo):
+    """A command that holds a named pipe open until it is ended, from the time that its output is being read."""
+    return f"seq 100000; sleep 90 > {fifo}"

@@ -42,7 +42,7 @@ def _todos(done: int) -> Call:
 
 
 def _regression_test() -> str:
-    months = (1, 2, 3, 4, 5, 8, 11)
+    months = (1, 2, 3, 4, 5, 6, 8, 11)
     table = "".join(
         f'    ("{payment.date}", "{payment.written}", "{payment.amount}"),\n'
         for month in months
@@ -102,7 +102,8 @@ def steps() -> Iterator[Step]:
         learnt="Done: `payments` in tally/statement.py keeps identical rows, as March and August have real ones.",
     )
     yield Step("That leaves May and November.", _read(5), _read(11))
-    yield Step("Each has a refund marked `CR`. Are there other marks?", _call("Grep", pattern=r"\d (DR|OD),"))
+    yield Step("Each has a refund marked `CR`. For comparison, two months that agree.", _read(2), _read(4))
+    yield Step("Neither has one. Does the bank use other marks?", _call("Grep", pattern=r"\d (DR|OD),"))
     yield Step(
         "None. I'll accept `CR`, and let anything else fail loudly.",
         _edit(
@@ -121,7 +122,7 @@ def steps() -> Iterator[Step]:
         "All twelve agree. I'll pin the awkward months in a test, and look over the last quarter.",
         _call("Write", file_path="tests/test_amounts.py", content=_regression_test()),
         *map(_read, (9, 10, 12)),
-        learnt="Done: all twelve months agree, and tests/test_amounts.py pins seven of them.",
+        learnt="Done: all twelve months agree, and tests/test_amounts.py pins eight of them.",
     )
     yield Step("Nothing new there. Now the summer.", _read(6), _read(7))
     yield Step("Nor there.", _TEST, _todos(3))

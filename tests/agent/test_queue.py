@@ -5,13 +5,13 @@ import threading
 
 import pytest
 
-from agent.events import Streamed, ToolStarted, TurnEnded
+from agent.events import Streamed, ToolProgress, TurnEnded
 from bench.testbed import ApiError, Reply, call, say
 from compaction.records import Prompt
 from tests.arranging import long_answer, write
 from tests.driver import refusals, sent
 
-WAIT = "until [ -e go ]; do sleep 0.02; done"
+WAIT = "echo waiting; until [ -e go ]; do sleep 0.02; done"
 
 
 def once_and_in_order(request, *texts):
@@ -23,7 +23,7 @@ async def busy(start, script):
     script.add(call("Bash", command=WAIT))
     driver = await start()
     driver.agent.submit("alpha")
-    await driver.until(ToolStarted)
+    await driver.until(ToolProgress)
     return driver
 
 

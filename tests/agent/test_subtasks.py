@@ -1,3 +1,5 @@
+import asyncio
+import os
 import threading
 
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from agent.events import Answer, Question, ToolProgress, TurnEnded
 from bench.testbed import ApiError, Reply, call, say
 from compaction.records import Prompt
-from tests.arranging import NO_RULES, results, tool_names, write
+from tests.arranging import NO_RULES, holding, results, tool_names, write
 from tests.driver import refusals, sent
 
 
@@ -61,14 +63,19 @@ async def test_one_that_fails_does_not_take_the_others_with_it(start, script, su
     assert "stopped early" in broken and "credit" in broken and sound == "Fine."
 
 
-async def test_an_interruption_ends_them_all(start, script, server, subtasks):
-    subtasks(one=[call("Bash", command="sleep 60")], two=[call("Bash", command="sleep 60")])
+async def test_an_interruption_ends_them_all(start, script, server, root, subtasks):
+    fifos = [root / "one", root / "two"]
+    for fifo in fifos:
+        os.mkfifo(fifo)
+    subtasks(**{fifo.name: [call("Bash", command=holding(fifo.name))] for fifo in fifos})
     driver = await start()
     driver.agent.submit("go")
-    for _ in range(2):
-        await driver.until(ToolProgress)
+    held_by_sleep = [await asyncio.to_thread(fifo.open) for fifo in fifos]
     driver.agent.interrupt()
     assert (await driver.until(TurnEnded)).reason == "interrupted"
+    for pipe in held_by_sleep:
+        with pipe:
+            assert pipe.read() == ""
     await driver.say("next")
     assert ["Interrupted while it ran" in text for text in results(script.requests[-1])] == [True, True]
     assert not refusals(server)

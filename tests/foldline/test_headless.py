@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bench.testbed import ApiError, Reply, call, say
-from tests.arranging import long_answer, results, write
+from tests.arranging import SAMPLE_SERVER, long_answer, results, tool_names, write
 from tests.driver import extends, sent
 
 pytestmark = pytest.mark.usefixtures("server")
@@ -116,3 +116,14 @@ def test_a_folders_hooks_run_only_once_it_is_trusted(foldline, root):
     assert "foldline trust" in foldline("-p", "go").err and not (root / "ran").exists()
     assert foldline("trust", "--yes").code == 0 and "Nothing" in foldline("trust").out
     assert foldline("-p", "go").err == "" and (root / "ran").exists()
+
+
+def test_a_known_server_is_not_started_unless_it_is_called(foldline, script, isolated, root):
+    counted = {"command": "sh", "args": ["-c", 'echo >> starts; exec "$@"', "sh", SAMPLE_SERVER["command"]]}
+    counted["args"] += SAMPLE_SERVER["args"]
+    write(isolated, ".claude.json", {"mcpServers": {"sample": counted}})
+    script.add(call("mcp__sample__echo", text="hello"))
+    foldline("-p", "first", "--allowedTools", "mcp__sample")
+    foldline("-p", "second")
+    assert results(script.requests[1]) == ["hello"] and "mcp__sample__echo" in tool_names(script.requests[2])
+    assert (root / "starts").read_text() == "\n"

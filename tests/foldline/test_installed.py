@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from bench.testbed import call
-from tests.arranging import results, write
+from tests.arranging import holding, results, write
 from tests.foldline.conftest import INSTALLED
 
 
@@ -55,13 +55,13 @@ def test_a_project_with_packages_named_like_ours_keeps_its_own(script, server, r
 
 def test_a_signal_ends_the_command_and_the_result_is_still_printed(script, server, root):
     os.mkfifo(root / "alive")
-    script.add(call("Bash", command="sleep 600 > alive"))
+    script.add(call("Bash", command=holding("alive")))
     command = [INSTALLED, "-p", "go", "--allowedTools", "Bash", "--output-format", "json"]
     with (
         subprocess.Popen(command, cwd=root, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process,
         (root / "alive").open() as held_by_sleep,
     ):
         process.send_signal(signal.SIGTERM)
-        assert json.loads(process.stdout.read())["subtype"] == "interrupted"
+        assert json.loads(process.communicate(timeout=20)[0])["subtype"] == "interrupted"
         assert held_by_sleep.read() == ""
     assert process.returncode == 128 + signal.SIGTERM

@@ -1,7 +1,6 @@
 """All the configured servers, and which of their tools are worth their tokens in every request."""
 
 import asyncio
-import contextlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -37,15 +36,17 @@ class McpHub:
         for server in self._servers:
             server.start()
 
-    async def settle(self, seconds: float) -> None:
-        """Waits for the cached listings, and at most `seconds` for servers that have none."""
-        self.start()
+    async def read_caches(self) -> None:
+        for server in self._servers:
+            server.prepare()
         for server in self._servers:
             await server.cache_read.wait()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                for server in self._servers:
-                    await server.known.wait()
+
+    async def start_unknown(self) -> None:
+        """Only the servers with no cached listing. Each of the rest starts with its first call."""
+        await self.read_caches()
+        for server in starting(self._servers):
+            server.start()
 
     def tools(self) -> list[Tool[Any]]:
         if not self._servers:

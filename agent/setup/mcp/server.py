@@ -41,9 +41,15 @@ class Server:
         self._session: Session | None = None
         self._task: asyncio.Task[None] | None = None
         self._attempted = asyncio.Event()
+        self._wanted = asyncio.Event()
         self._restarting = asyncio.Lock()
 
     def start(self) -> None:
+        self._wanted.set()
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Reads the cached listing. Connecting costs a second of processor time, so that waits for `start`."""
         if self._task is None:
             self.state, self.error = "connecting", ""
             self._attempted.clear()
@@ -93,6 +99,7 @@ class Server:
         try:
             if not self.cache_read.is_set():
                 await self._read_cache()
+            await self._wanted.wait()
             await self._serve(stderr)
         except Exception as error:  # Whatever a server does, the conversation goes on.
             self.error = f"{_cause(error)}\n{stderr.decode(errors='replace')}".strip()

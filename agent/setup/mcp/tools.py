@@ -67,6 +67,8 @@ class Gateway(Tool[GatewayArguments]):
     async def run(self, args: GatewayArguments, context: Context) -> Output:
         if args.tool:
             raise ToolError(f"There is no MCP tool {args.tool!r}. Find its full name with `search`.")
+        for server in self._servers:  # A cached listing may be out of date.
+            server.start()
         # A server that has not answered yet is waited for only while the search could be for it.
         while not (matches := self._search(args.search)) or self._named_and_starting(args.search):
             if not (awaited := self._named_and_starting(args.search) or starting(self._servers)):
@@ -101,8 +103,6 @@ class Gateway(Tool[GatewayArguments]):
 
 
 async def _first_known(servers: Sequence[Server]) -> None:
-    for server in servers:
-        server.start()
     waits = [asyncio.create_task(server.known.wait()) for server in servers]
     try:
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)

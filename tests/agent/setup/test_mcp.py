@@ -26,11 +26,14 @@ def sample(**options):
 async def start(repo):
     hubs = []
 
-    async def start(mcp_tokens=5_000, wait=20, **servers):
+    async def start(mcp_tokens=5_000, wait=True, **servers):
         hub = McpHub(Settings(mcp_servers=servers, mcp_tokens=mcp_tokens), repo.path, child_environment())
         hubs.append(hub)
         hub.start()
-        await hub.settle(wait)
+        await hub.read_caches()
+        async with asyncio.timeout(20):
+            while wait and any(server.state == "connecting" for server in hub.status()):
+                await asyncio.sleep(0.01)
         return hub
 
     yield start
@@ -90,7 +93,7 @@ async def test_the_gateway_reaches_only_mcp_tools(start, call, target):
 async def test_a_slow_server_is_offered_from_the_cache_and_a_call_waits_for_it(start, call, repo):
     first = await start(s=sample())
     hold = repo.write("hold", "")
-    second = await start(wait=0, s=sample())
+    second = await start(wait=False, s=sample())
     assert names(second) == names(first)
     assert second.status()[0].state == "connecting"
     waiting = asyncio.create_task(call(second, "mcp__s__echo", text="late"))
