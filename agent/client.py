@@ -12,6 +12,7 @@ import msgspec
 
 from agent.events import Streamed
 from agent.failures import Failure, Kind, classify
+from agent.loading import preload
 from agent.models import Catalogue
 from agent.setup.schema import Settings
 from agent.stream import Completion
@@ -200,7 +201,11 @@ class Client:
 
     @cached_property
     def _loading(self) -> "asyncio.Future[Sdk]":
-        return asyncio.ensure_future(asyncio.to_thread(self._build))
+        return asyncio.ensure_future(self._import_and_build())
+
+    async def _import_and_build(self) -> "Sdk":
+        await preload("anthropic")
+        return await asyncio.to_thread(self._build)
 
     def _build(self) -> "Sdk":
         import anthropic

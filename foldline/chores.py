@@ -11,7 +11,7 @@ import typer
 from agent import conversations
 from agent.setup.validation import SettingsError
 from agent.transcript import TranscriptError
-from foldline.cli import fail
+from foldline.usage import fail
 from tui.text import printable
 
 Outcome = TypeVar("Outcome")

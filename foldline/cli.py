@@ -1,16 +1,13 @@
 """The command line. Each command imports what it needs when it runs, so `--help` loads none of it."""
 
-import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal, NoReturn
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from foldline import __version__
-
-USAGE_ERROR = 2
-OutputFormat = Literal["text", "steps", "json", "stream-json"]
+from foldline.usage import OutputFormat, fail, has_terminal
 
 _PLAIN: dict[str, Any] = {
     "rich_markup_mode": None,
@@ -34,13 +31,6 @@ def run(arguments: list[str]) -> None:
         commands(arguments, prog_name="foldline")
     else:
         main(_with_resume_value(arguments), prog_name="foldline")
-
-
-def fail(sentence: str, code: int = USAGE_ERROR) -> NoReturn:
-    from tui.text import printable
-
-    print(f"foldline: {printable(sentence)}", file=sys.stderr)
-    raise typer.Exit(code)
 
 
 def _with_resume_value(arguments: list[str]) -> list[str]:
@@ -107,7 +97,7 @@ def chat(
     ] = False,
 ) -> None:
     """A terminal coding agent that can work all day."""
-    from foldline.start import Start, has_terminal, start
+    from foldline.start import Start, start
     from tools.permissions import split_rules
 
     if latest and resume is not None:

@@ -1,7 +1,10 @@
 """The console script."""
 
+import gc
 import os
 import sys
+
+_YOUNG_OBJECTS = 20_000
 
 
 def main() -> None:
@@ -12,6 +15,23 @@ def main() -> None:
         theirs = {os.path.abspath(entry) for entry in python_path.split(os.pathsep)}
         sys.path[:] = [entry for entry in sys.path if entry == ours or os.path.abspath(entry) not in theirs]
 
+    # Starting makes many objects and little garbage, and at the usual 700 it would collect hundreds of times.
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        _run(sys.argv[1:])
+    finally:
+        gc.freeze()  # Or the interpreter would walk every object, several times, on its way out.
+
+
+def _run(arguments: list[str]) -> None:
+    from foldline.usage import has_terminal
+
+    # The parser takes a third of a start to load, and the commonest starts have nothing to parse.
+    if arguments in ([], ["-c"], ["--continue"]) and has_terminal():
+        from foldline.start import Start, start
+
+        sys.exit(start(Start(latest=bool(arguments))))
+
     from foldline.cli import run
 
-    run(sys.argv[1:])
+    run(arguments)

@@ -16,7 +16,7 @@ from agent.setup.schema import Settings
 from agent.setup.trust import pending_trust
 from compaction.blocks import text_of
 from compaction.records import Boundary, Prompt, Record, Reply, Result, Setup, Spend, Usage
-from foldline.cli import OutputFormat, fail
+from foldline.usage import OutputFormat, fail
 from tui.text import printable, tokens
 
 EXIT_CODES: dict[EndReason, int] = {

@@ -3,15 +3,16 @@
 import asyncio
 import select
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agent import conversations
+from agent.loading import for_good
 from agent.setup.settings import Settings, SettingsError, load_settings
 from agent.transcript import TranscriptError
-from foldline.cli import OutputFormat, fail
+from foldline.usage import OutputFormat, fail
 
 MAX_INPUT_BYTES = 10_000_000
 _PATIENCE_SECONDS = 3
@@ -19,17 +20,12 @@ _PATIENCE_SECONDS = 3
 
 @dataclass(frozen=True)
 class Start:
-    prompt: str
-    flags: dict[str, Any]
-    latest: bool
-    resume: str | None  # Empty to pick one.
-    fork: bool
-    output: OutputFormat | None  # None for the screen.
-
-
-def has_terminal() -> bool:
-    """With input or output redirected there is no screen to draw on."""
-    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+    prompt: str = ""
+    flags: dict[str, Any] = field(default_factory=dict)
+    latest: bool = False
+    resume: str | None = None  # Empty to pick one.
+    fork: bool = False
+    output: OutputFormat | None = None  # None for the screen.
 
 
 def start(how: Start) -> int:
@@ -61,7 +57,8 @@ async def _prepare(how: Start, root: Path) -> tuple[Settings, str | None]:
 
 
 def _on_screen(how: Start, settings: Settings, root: Path, conversation: str | None) -> int:
-    from tui.app import FoldlineApp
+    with for_good():
+        from tui.app import FoldlineApp
 
     reload = partial(load_settings, root, how.flags)
     app = FoldlineApp(settings, root, conversation, how.prompt, how.resume == "", reload)

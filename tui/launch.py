@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import gc
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.events import Answer, Question
+from agent.loading import preload
 from agent.setup.schema import Settings
 
 if TYPE_CHECKING:
     from tui.chat import Chat
+
+# A key passes through three threads on its way to the screen, and at each step waits this long for any that is busy.
+_THREAD_TURN_SECONDS = 0.0005
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ class Launch:
 
 async def start(chat: Chat) -> None:
     """Runs for the screen's life. What is submitted before the agent is ready waits its turn."""
-    await asyncio.to_thread(import_module, "tui.dispatch")  # And with it the agent, while typing goes on.
+    sys.setswitchinterval(_THREAD_TURN_SECONDS)
+    await preload("tui.dispatch")  # And with it the agent, while typing goes on.
     from tui.commands.conversations import resume
     from tui.dispatch import EXPECTED_ERRORS, dispatch, reporting
 
@@ -43,7 +47,6 @@ async def start(chat: Chat) -> None:
     except EXPECTED_ERRORS as error:
         chat.give_up(str(error))
         return
-    gc.freeze()  # All that is loaded by now stays, so no collection need pause to look at it.
     async with reporting(chat):
         if launch.reload_settings and await _newly_trusted(chat):
             await chat.reopen(await launch.current_settings())

@@ -14,7 +14,7 @@ from agent.setup.settings import Settings, load_settings
 from foldline.demo.project import lay_out
 from foldline.demo.script import PROMPT
 from foldline.demo.server import ScriptedModel
-from foldline.start import has_terminal
+from foldline.usage import has_terminal
 
 BANNER = "Demo: the model is a script. The tools and the compaction are real."
 PACE_SECONDS = 0.045
