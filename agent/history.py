@@ -10,6 +10,7 @@ from msgspec import Struct
 from agent import archive, conversations
 from agent.assembly import recall_workspace
 from agent.context import Refused
+from agent.events import Notice
 from agent.export import write_markdown
 from agent.loop import Loop
 from agent.transcript import Reader
@@ -103,6 +104,10 @@ class History:
             for name, value in choices.items():  # The model and the mode are the user's present wishes.
                 self._conversation.choose(name, value)
             recall_workspace(self._conversation, loop.workspace)
+        if restore:
+            self._conversation.emit(
+                Notice(f"Restored {', '.join(loop.workspace.label(Path(path)) for path in restore)}")
+            )
         return prompt.typed or text_of(prompt.blocks)
 
     async def _prompt(self, id: int) -> Prompt:

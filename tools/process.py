@@ -86,7 +86,7 @@ async def start(
     stdin: bytes = b"",
 ) -> Child:
     """Without a sink of its own, stderr joins stdout. Raises OSError if the program cannot start."""
-    transport, child = await asyncio.get_running_loop().subprocess_exec(
+    spawning = asyncio.get_running_loop().subprocess_exec(
         lambda: Child({1: stdout, 2: stderr or stdout}),
         *argv,
         cwd=cwd,
@@ -96,6 +96,15 @@ async def start(
         stderr=PIPE if stderr else STDOUT,
         start_new_session=True,
     )
+    starting = asyncio.ensure_future(spawning)
+    try:
+        transport, child = await asyncio.shield(starting)
+    except (
+        asyncio.CancelledError
+    ):  # Left to itself, asyncio would kill only the shell and wait for its children.
+        with contextlib.suppress(OSError):
+            await (await starting)[1].end()
+        raise
     if stdin:
         pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
         pipe.write(stdin)

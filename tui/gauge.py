@@ -68,12 +68,16 @@ def _bar(gauge: Gauge, width: int) -> Content:
     return Content.assemble(*cells)
 
 
-def _context(gauge: Gauge, brevity: int) -> Content:
+def share_of_window(gauge: Gauge) -> str:
     share = f"{gauge.tokens / gauge.window:.0%}" if gauge.tokens * 100 >= gauge.window else "<1%"
+    return f"{share} of {_round(gauge.window)}"
+
+
+def _context(gauge: Gauge, brevity: int) -> Content:
     fold = (f"{'folds' if brevity else 'folds at'} {_round(gauge.folds_at)}", "$text-muted")
     return Content.assemble(
         (f"{'~' if gauge.estimated else ''}{tokens(gauge.tokens)}", "bold"),
-        (f" · {share} of {_round(gauge.window)} · ", "$text-muted"),
+        (f" · {share_of_window(gauge)} · ", "$text-muted"),
         ("summarising", "bold $accent") if gauge.summarising else fold,
     )
 

@@ -1,6 +1,7 @@
 import asyncio
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -151,3 +152,13 @@ async def test_run_feeds_input_and_keeps_the_streams_apart(workspace):
     )
     assert (finished.code, finished.stdout.strip(), finished.stderr) == (2, "500000", "e\n")
     assert (await process.run("sleep 300", workspace.root, workspace.env, b"x" * 500_000, 0.05)).timed_out
+
+
+async def test_cancelling_a_command_as_it_starts_does_not_wait_for_it(call):
+    for turns in range(1, 8):
+        running = asyncio.ensure_future(call("Bash", command="sleep 300; true"))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        time.sleep(0.02)  # The shell starts its child while the event loop has yet to connect the pipes.
+        running.cancel()
+        assert (await asyncio.wait([running], timeout=10))[0] == {running}

@@ -33,7 +33,7 @@ async def resume(chat: Chat, conversation_id: str | None) -> None:
             return
         conversation_id = await choose(chat, "Resume a conversation", _rows(newest), rest=rest)
     if conversation_id and conversation_id != chat.agent.id:
-        await _switch(chat, conversation_id)
+        await _switch(chat, conversation_id, same_choices=False)
 
 
 async def clear(chat: Chat, argument: str) -> None:
@@ -72,8 +72,6 @@ async def rewind(chat: Chat, argument: str) -> None:
         restore = await _files_to_restore(chat, list(plan.files), list(plan.conflicts))
         if restore is not None:
             chat.box.give_back(await history.rewind(int(chosen), restore))
-            if restore:
-                chat.tell(f"Restored {_names(chat, restore)}")
 
 
 async def _files_to_restore(chat: Chat, files: list[str], conflicts: list[str]) -> list[str] | None:
@@ -91,9 +89,9 @@ async def _files_to_restore(chat: Chat, files: list[str], conflicts: list[str]) 
     return {"none": [], "safe": safe, "all": safe + conflicts}[choice] if choice else None
 
 
-async def _switch(chat: Chat, conversation_id: str | None) -> None:
+async def _switch(chat: Chat, conversation_id: str | None, same_choices: bool = True) -> None:
     agent, settings = chat.agent, await chat.launch.current_settings()
-    if conversation_id is None:  # An earlier conversation has its own choices; a new one takes these.
+    if same_choices:  # An earlier conversation has its own.
         mode = agent.permissions.mode
         settings = replace(settings, model=agent.model.name, effort=agent.effort, permission_mode=mode)
     await chat.open(settings, conversation_id)

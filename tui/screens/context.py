@@ -12,6 +12,7 @@ from textual.widgets import Static
 
 from agent.agent import Agent
 from agent.context import Action, CollapseRange, Drop, EditSummary, PinItem, Refused, RestoreItem, Undo
+from tui.gauge import share_of_window
 from tui.menu import one_line
 from tui.screens.context_charts import Chart, breakdown
 from tui.screens.context_dialogs import Confirm, SummaryEditor
@@ -93,7 +94,7 @@ class ContextScreen(ModalScreen[None]):
 
     def _update(self) -> None:
         gauge, entries = self._agent.gauge(), self._agent.context.entries()
-        share = f" · {gauge.tokens / gauge.window:.0%} of {tokens(gauge.window)}"
+        share = f" · {share_of_window(gauge)}"
         heading = Content.assemble(
             ("Context  ", "bold $primary"),
             (f"{tokens(gauge.tokens)} tokens", "bold"),
