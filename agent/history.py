@@ -38,6 +38,7 @@ class RewindPlan(Struct, frozen=True):
 class History:
     def __init__(self, loop: Loop) -> None:
         self._loop, self._conversation = loop, loop.conversation
+        self._points: dict[int, Point] = {}  # By record.
 
     async def page(self, before: int | None, limit: int) -> list[Record]:
         """The newest `limit` records before an id, oldest first."""
@@ -51,14 +52,19 @@ class History:
         ]
 
     async def chart(self) -> list[Point]:
-        def points() -> Iterator[Point]:
-            for record in self._standing(self._conversation.reader.forwards()):
-                if isinstance(record, Reply) and record.usage.prompt:
-                    yield Point(record.at, record.usage.prompt + record.usage.output, False)
-                elif isinstance(record, Boundary):
-                    yield Point(record.at, record.tokens_after, True)
+        """It is asked for again at every step while it shows, so only what is new is read."""
 
-        return await asyncio.to_thread(list, points())
+        def points(after: int) -> Iterator[tuple[int, Point]]:
+            for record in self._conversation.reader.since(after + 1):
+                if isinstance(record, Reply) and record.usage.prompt:
+                    yield record.id, Point(record.at, record.usage.prompt + record.usage.output, False)
+                elif isinstance(record, Boundary):
+                    yield record.id, Point(record.at, record.tokens_after, True)
+
+        if self._conversation.on_disk:
+            self._points.update(await asyncio.to_thread(list, points(max(self._points, default=0))))
+        taken_back = TakenBack(self._conversation.view.takebacks)
+        return [point for id, point in self._points.items() if not taken_back.rewound(id)]
 
     async def recall(self, id_or_query: str) -> str:
         id = id_or_query.strip().removeprefix("#")

@@ -125,9 +125,7 @@ class Reader:
         with self.path.open("rb") as file:
             end = file.seek(0, os.SEEK_END) if before is None else _offset_of(file, before)
             for chunk in _whole_lines_backwards(file, end):
-                if containing in chunk.lower():
-                    lines = (line for line in reversed(chunk.split(b"\n")) if containing in line.lower())
-                    yield from filter(None, map(parse, lines))
+                yield from filter(None, map(parse, _lines_backwards(chunk, containing)))
 
     def since(self, id: int) -> Iterator[Record]:
         with self.path.open("rb") as file:
@@ -156,6 +154,14 @@ def _offset_of(file: BinaryIO, id: int) -> int:
         start, found = record_from(middle)
         low, high = (low, middle) if found is None or found >= id else (start + 1, high)
     return record_from(low)[0]
+
+
+def _lines_backwards(chunk: bytes, containing: bytes) -> Iterator[bytes]:
+    lowered, end = chunk.lower(), len(chunk)
+    while end > 0 and (found := lowered.rfind(containing, 0, end)) >= 0:
+        start, stop = chunk.rfind(b"\n", 0, found) + 1, chunk.find(b"\n", found)
+        yield chunk[start : stop if stop >= 0 else None]
+        end = start - 1
 
 
 def _whole_lines_backwards(file: BinaryIO, end: int) -> Iterator[bytes]:

@@ -62,11 +62,12 @@ async def start(chat: Chat) -> None:
 
 async def _newly_trusted(chat: Chat) -> bool:
     from agent.setup.trust import pending_trust, trust
-    from tui.questions.panel import TRUST
 
     request = await pending_trust(chat.launch.root)
     if request is None:
         return False
+    from tui.questions.panel import TRUST
+
     answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
     why = "Its own settings can run commands and allow tools. They do nothing until you trust it."
     await chat.ask(Question(TRUST, "", why, request.description, "text", "", answer))

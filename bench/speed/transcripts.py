@@ -9,7 +9,7 @@ from agent import conversations
 from agent.conversation import Conversation
 from bench.speed.rig import LAST_WORD, MODEL, Rig
 from compaction.blocks import Call, Text
-from compaction.records import Boundary, Fold, Note, Prompt, Reply, Result, Usage
+from compaction.records import Boundary, Fold, Note, Prompt, Reply, Result, Setup, Usage
 
 RARE_WORD = "quokka"  # Only the oldest result has it.
 TURNS_IN_250_MB = 2_100
@@ -62,7 +62,9 @@ def foreign(path: Path, messages: int) -> Path:
 
 def _new(rig: Rig) -> Conversation:
     with patch.dict(os.environ, rig.env):
-        return Conversation(conversations.new_path(rig.project), rig.project, lambda event: None)
+        conversation = Conversation(conversations.new_path(rig.project), rig.project, lambda event: None)
+    conversation.append(Setup(system="You are a coding agent.", tools=(), tokens=10))
+    return conversation
 
 
 def _reply(*blocks: Text | Call) -> Reply:

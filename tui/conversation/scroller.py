@@ -197,9 +197,17 @@ class Scroller(ScrollView):
             self._compose_rows()
         self._painting = True
         try:
-            return super().render_lines(crop)
+            return super().render_lines(crop) if any(self.styles.gutter) else self._bare_lines(crop)
         finally:
             self._painting = False
+
+    def _bare_lines(self, crop: Region) -> list[Strip]:
+        """With no border to add, our strips go out as they are, and so keep what Textual has cached in them."""
+        strips = [self.render_line(y) for y in crop.line_range]
+        for line_filter in self.get_line_filters():
+            background = self.background_colors[1]
+            strips = [strip.apply_filter(line_filter, background) for strip in strips]
+        return [strip.crop(*crop.column_span) for strip in strips]
 
     def render_line(self, y: int) -> Strip:
         if self._palette is None:
