@@ -34,7 +34,8 @@ class CacheState(Struct):
 
     def sent(self, items: Sequence[Item], marks: Sequence[Mark], now: float) -> None:
         """A request renews the entries that it marks, and writes those past its longest hit."""
-        lengths = {0: 0} | {item.id: length for length, item in enumerate(items, 1)}
+        # An imported reply has no marks, and may have any number of items before it.
+        lengths = {0: 0} | {item.id: length for length, item in enumerate(items if marks else (), 1)}
         lifetimes = {entry.length: entry.seconds for entry in self.live(now)}
         hit = self.length(now)
         entries = []

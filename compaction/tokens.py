@@ -1,7 +1,8 @@
 """Token counts: tiktoken's, and the scale that turns them into the server's."""
 
-import base64
 import gzip
+import io
+from binascii import a2b_base64
 from collections.abc import Iterable
 from functools import cache
 from importlib import resources
@@ -30,8 +31,10 @@ def encoding() -> "tiktoken.Encoding":
     import tiktoken
 
     packed = (resources.files("compaction") / "vocabulary/cl100k_base.tiktoken.gz").read_bytes()
-    lines = gzip.decompress(packed).splitlines()
-    ranks = {base64.b64decode(line.partition(b" ")[0]): rank for rank, line in enumerate(lines)}
+    lines = io.BytesIO(
+        gzip.decompress(packed)
+    )  # One at a time: a list of them would leave holes in the heap.
+    ranks = {a2b_base64(line.partition(b" ")[0]): rank for rank, line in enumerate(lines)}
     return tiktoken.Encoding("cl100k_base", pat_str=_SPLIT, mergeable_ranks=ranks, special_tokens={})
 
 

@@ -27,10 +27,12 @@ def _run(arguments: list[str]) -> None:
     from foldline.usage import has_terminal
 
     # The parser takes a third of a start to load, and the commonest starts have nothing to parse.
-    if arguments in ([], ["-c"], ["--continue"]) and has_terminal():
+    latest = arguments in (["-c"], ["--continue"])
+    by_id = len(arguments) == 2 and arguments[0] in ("-r", "--resume") and arguments[1].isalnum()
+    if (latest or by_id or not arguments) and has_terminal():
         from foldline.start import Start, start
 
-        sys.exit(start(Start(latest=bool(arguments))))
+        sys.exit(start(Start(latest=latest, resume=arguments[1] if by_id else None)))
 
     from foldline.cli import run
 

@@ -89,6 +89,18 @@ async def test_a_whole_visit_without_colour(root, script, server):
     assert not re.search(r"\x1b\[(\d+;)*[349][0-8][;m]", terminal.output)
 
 
+async def test_the_commonest_starts_do_without_the_parser(root, script, start):
+    script.add("Said before.")
+    driver = await start()
+    await driver.say("hello")
+    await driver.agent.close()
+    for arguments in (["-c"], ["--resume", driver.agent.id]):
+        async with foldline_in_terminal(root, *arguments, PYTHONPROFILEIMPORTTIME="1") as (terminal, _):
+            await terminal.shows("Said before.")
+        imported = set(re.findall(r"\| +(\w+)", terminal.output))
+        assert "textual" in imported and "typer" not in imported
+
+
 def is_alive(pid):
     with suppress(ProcessLookupError):
         os.kill(pid, 0)
