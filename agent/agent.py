@@ -23,7 +23,7 @@ from agent.project import Project
 from agent.setup.schema import Settings
 from agent.transcript import TranscriptError
 from agent.user_shell import run_for_user
-from compaction.blocks import Block, Media, Text, text_of
+from compaction.blocks import Block, Media, Text
 from compaction.records import Prompt, Todo
 from compaction.survivors import current_request
 from tools.permissions import Mode
@@ -86,7 +86,7 @@ class Agent:
 
     @property
     def queued(self) -> list[str]:
-        return [prompt.typed or text_of(prompt.blocks) for prompt in self._loop.inbox]
+        return [prompt.shown for prompt in self._loop.prompts.waiting]
 
     @property
     def model(self) -> Model:
@@ -127,7 +127,7 @@ class Agent:
         """Starts a turn, or waits for the next step of the one under way."""
         blocks: tuple[Block, ...] = (*media, Text(cleaned(text))) if text.strip() else tuple(media)
         if blocks:
-            self._loop.inbox.append(Prompt(blocks=blocks, typed=cleaned(typed)))
+            self._loop.prompts.waiting.append(Prompt(blocks=blocks, typed=cleaned(typed)))
             self._events.put_nowait(Changed())
             # A turn that is being interrupted will deliver nothing more.
             if not self._working or (self._working.cancelling() and not self._jobs):
@@ -136,7 +136,7 @@ class Agent:
     def take_back(self) -> list[str]:
         """Empties the queue. What a failed or interrupted turn did not deliver stays in it until then."""
         texts = self.queued
-        self._loop.inbox.clear()
+        self._loop.prompts.waiting.clear()
         self._events.put_nowait(Changed())
         return texts
 
@@ -254,7 +254,7 @@ class Agent:
         self._events.put_nowait(ended)
         if self._jobs:
             self._start(self._jobs.popleft())
-        elif self._loop.inbox and ended.reason == "done":
+        elif self._loop.prompts.waiting and ended.reason == "done":
             self._start(self._turn)
 
     @contextlib.contextmanager

@@ -15,6 +15,7 @@ from agent.gate import Gate
 from agent.loop import Loop
 from agent.pipeline import Pipeline
 from agent.project import Project
+from agent.prompts import PromptQueue
 from agent.recent_files import recent_files
 from agent.setup.environment import secrets
 from agent.setup.skills import SkillTool
@@ -76,6 +77,7 @@ def assemble(
         caller,
         pipeline,
         gate,
+        PromptQueue(conversation, gate, project.skills, from_user=not is_subtask),
         dispatcher,
         spent,
         is_subtask,

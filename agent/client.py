@@ -217,9 +217,8 @@ class Client:
             if self._provider == "vertex":
                 return anthropic.AsyncAnthropicVertex(**common)
             # Or the SDK would take an empty ANTHROPIC_BASE_URL for an address.
-            return anthropic.AsyncAnthropic(
-                **common | self._authority() | {"base_url": self._base_url or _HOSTED}
-            )
+            options: Json = common | self._authority() | {"base_url": self._base_url or _HOSTED}
+            return anthropic.AsyncAnthropic(**options)
         except Exception as error:
             raise self._not_set_up(error) from None
 

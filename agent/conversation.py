@@ -14,7 +14,6 @@ from agent.events import Emit, Notice, Recorded
 from agent.hygiene import cleaned
 from agent.setup.environment import secrets
 from agent.transcript import Appender, Reader, TranscriptError
-from compaction.blocks import text_of
 from compaction.items import blocks_of, count_as
 from compaction.records import FORMAT_VERSION, Choice, Header, Message, Note, Prompt, Record
 from compaction.view import View
@@ -137,7 +136,7 @@ class Conversation:
         if self._appender:
             self._appender.append(line)
         elif isinstance(record, Prompt):
-            title = " ".join((record.typed or text_of(record.blocks))[: 2 * _TITLE].split())[:_TITLE]
+            title = " ".join(record.shown[: 2 * _TITLE].split())[:_TITLE]
             _, header = self._encoded(replace(self._header, title=title))
             appender = Appender(self.path)
             try:

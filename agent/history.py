@@ -14,7 +14,6 @@ from agent.events import Notice
 from agent.export import write_markdown
 from agent.loop import Loop
 from agent.transcript import Reader
-from compaction.blocks import text_of
 from compaction.records import Boundary, FileTouch, Prompt, Record, Reply, Result, Rewind
 from compaction.replay import TakenBack
 from tools import backups
@@ -114,7 +113,7 @@ class History:
             self._conversation.emit(
                 Notice(f"Restored {', '.join(loop.workspace.label(Path(path)) for path in restore)}")
             )
-        return prompt.typed or text_of(prompt.blocks)
+        return prompt.shown
 
     async def _prompt(self, id: int) -> Prompt:
         prompt = await archive.fetch(self._conversation, id)

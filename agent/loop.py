@@ -1,7 +1,6 @@
 """The agent loop: compact, call the model, run its tools, and go round until it has answered."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -11,15 +10,16 @@ from agent.briefing import Briefing
 from agent.caller import Caller
 from agent.conversation import Conversation
 from agent.dispatch import Dispatcher
-from agent.events import Changed, Discarded, Notice, TurnEnded, TurnOver
+from agent.events import Discarded, Notice, TurnEnded, TurnOver
 from agent.gate import Gate
 from agent.pipeline import Pipeline
 from agent.project import Project
+from agent.prompts import PromptQueue
 from agent.recovery import Recovery
 from agent.toolbox import Toolbox
 from compaction.blocks import Block, Text, calls_in, text_of
 from compaction.layers import repair
-from compaction.records import Prompt, Reply, Usage
+from compaction.records import Reply, Usage
 from compaction.tokens import encoding
 from tools.workspace import Workspace
 
@@ -50,16 +50,16 @@ class Loop:
     caller: Caller
     pipeline: Pipeline
     gate: Gate
+    prompts: PromptQueue
     dispatcher: Dispatcher
     spent: Callable[[], float]  # Dollars, in this run.
     is_subtask: bool
-    inbox: deque[Prompt] = field(default_factory=deque)
     pending_choices: dict[str, str] = field(default_factory=dict)  # Made during a step, for the next.
     stepping: asyncio.Lock = field(default_factory=asyncio.Lock)  # The user's own edits wait for it.
     closed: bool = False
 
     async def turn(self) -> TurnEnded:
-        """Works on what is in the inbox. Cancelling it is the way to interrupt it, and is safe at any point."""
+        """Works on the waiting prompts. Cancelling it is the way to interrupt it, and is safe at any point."""
         turn = _Turn()
         try:
             await self.prepare()
@@ -67,7 +67,7 @@ class Loop:
                 async with self.stepping:
                     self.apply_pending_choices()
                     self._check_limits(turn)
-                    await self._deliver(steering=turn.steps > 0)
+                    await self.prompts.deliver(steering=turn.steps > 0)
                     if await self._step(turn):
                         return TurnEnded("done", turn.answer, turn.steps)
         except TurnOver as over:
@@ -162,43 +162,6 @@ class Loop:
         return (
             f"A hook says that you are not done: {hooked.block}" if hooked.block and not hooked.stop else ""
         )
-
-    async def _deliver(self, steering: bool) -> None:
-        """A prompt leaves the inbox only once it is in the log, or has been taken back or turned away."""
-        delivered = False
-        while self.inbox:
-            prompt = self.inbox[0]
-            objection = "" if self.is_subtask else await self._objection_to(prompt)
-            expanded = await self._expanded(prompt)
-            if not self.inbox or self.inbox[0] is not prompt:
-                continue
-            if objection:
-                self.conversation.emit(Notice(f"A hook turned your message away: {objection}", "warning"))
-            else:
-                self.conversation.append(replace(expanded, steering=steering or delivered))
-                delivered = True
-            self.inbox.popleft()
-            self.conversation.emit(Changed())
-        if not delivered and not steering:
-            raise TurnOver("interrupted", "Nothing was sent.")
-
-    async def _expanded(self, prompt: Prompt) -> Prompt:
-        """A custom command becomes its text. A skill is loaded beside the message, so that it outlives a fold."""
-        typed = text_of(prompt.blocks)
-        name, arguments = [*typed[1:].split(None, 1), "", ""][:2]
-        skill = self.project.skills.find(name) if typed.startswith("/") else None
-        body = await self.project.skills.expand(name, arguments) if skill else None
-        if not skill or not body:
-            return prompt
-        if skill.folder:
-            self.conversation.note(f"skill:{name}", body, standing=True)
-            body = f"Use the {name} skill, which is loaded above. {arguments}"
-        media = [block for block in prompt.blocks if not isinstance(block, Text)]
-        return replace(prompt, blocks=(*media, Text(body)), typed=prompt.typed or typed)
-
-    async def _objection_to(self, prompt: Prompt) -> str:
-        hooked = await self.gate.fire("UserPromptSubmit", prompt=prompt.typed or text_of(prompt.blocks))
-        return hooked.block or hooked.stop
 
     def _check_limits(self, turn: _Turn) -> None:
         settings = self.project.settings

@@ -116,9 +116,7 @@ class Recovery:
         accepted = (
             view.setup_size + sum(item.size for item in view.items if item.measured) if view.steps else 0
         )
-        # Our own count bounds it too, or one reply that overstated its usage would make all later ones suspect.
-        counted = (view.setup.tokens if view.setup else 0) + sum(item.tokens for item in view.items)
-        if not max(_LEAST_WINDOW, 0.45 * accepted) <= usage.prompt < min(caller.model.window, counted):
+        if not max(_LEAST_WINDOW, 0.45 * accepted) <= usage.prompt < caller.model.window:
             if before:
                 caller.learn("usage", "leaves out the cache")
             return False

@@ -125,11 +125,8 @@ def _remedies(failure: Failure, said: str) -> Iterator[Layer]:
     elif failure.kind == "too large" or (
         failure.kind == "media" and re.search(r"too many|too much|many-image", said)
     ):
-        for scope in (
-            repair.answered,
-            repair.unanswered,
-        ):  # The newest is what the model is about to look at.
-            yield repair.media(scope, "the request was too large")
+        yield repair.media(repair.answered, "the request was too large")
+        yield repair.media(repair.unanswered, "the request was too large")  # The model has yet to see these.
     elif failure.kind == "media":
         for scope in (repair.named_in(said), repair.unanswered, repair.answered):
             yield repair.media(scope, _REJECTED)

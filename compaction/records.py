@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from compaction.blocks import Block
+from compaction.blocks import Block, text_of
 
 FORMAT_VERSION = 1
 
@@ -48,6 +48,10 @@ class Prompt(_Record, frozen=True, kw_only=True, tag="prompt"):
     typed: str = ""  # What to show in their place, such as the command that expanded to them.
     steering: bool = False  # Sent during a turn: it adds to the current request instead of replacing it.
     tokens: int = 0
+
+    @property
+    def shown(self) -> str:
+        return self.typed or text_of(self.blocks)
 
 
 class Note(_Record, frozen=True, kw_only=True, tag="note"):

@@ -107,7 +107,9 @@ class View(Struct):
                 least += item.size - item.thinking
             elif not item.has_media:
                 least += item.tokens // 2
-        return usage.prompt < 0.85 * least
+        # Our own count bounds it too, or one reply that overstated its usage would make all later ones suspect.
+        counted = (self.setup.tokens if self.setup else 0) + sum(item.tokens for item in self.items)
+        return usage.prompt < min(0.85 * least, counted)
 
     def count(self, record: Record) -> None:
         """The part of a record that no rewind or undo takes back."""

@@ -191,7 +191,7 @@ class _Printer:
 def _told(record: Record) -> str:
     match record:
         case Prompt():
-            return f"› {record.typed or text_of(record.blocks)}"
+            return f"› {record.shown}"
         case Reply():
             return text_of(record.blocks)
         case Result():

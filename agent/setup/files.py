@@ -42,9 +42,13 @@ def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str | None:
 def write_private(path: Path, data: bytes) -> None:
     """All or nothing, and readable only by the user."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(data)
-    Path(draft.name).replace(path)
+    descriptor, name = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as draft:
+            draft.write(data)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
 
 
 def digest(text: str) -> str:

@@ -62,7 +62,7 @@ class Task(Tool[TaskArguments]):
 
         loop = self._start(relay)
         loop.workspace.cwd = context.workspace.cwd
-        loop.inbox.append(Prompt(blocks=(Text(args.prompt),)))
+        loop.prompts.waiting.append(Prompt(blocks=(Text(args.prompt),)))
         try:
             ended = await loop.turn()
         finally:

@@ -11,7 +11,9 @@ def oversized(situation: Situation, sizes: Sequence[int], spent: int) -> set[int
     """Which of these results to move, largest first, when the step's earlier results have taken `spent`."""
     if not situation.settings.budget:
         return set()
-    step_limit = min(situation.settings.step_tokens, max(situation.room, situation.ceiling - situation.instructions) * 3 // 5)
+    # A step may overfill the working set, which the next fold mends, but not the window.
+    window_room = max(situation.room, situation.ceiling - situation.instructions)
+    step_limit = min(situation.settings.step_tokens, window_room * 3 // 5)
     preview = min(_PREVIEW, situation.result_limit // 3)
     total = spent + sum(sizes)
     moved = set()

@@ -80,7 +80,8 @@ def set_aside(scope: Scope, why: str, kind: type | UnionType = Message) -> Layer
                 or not isinstance(item.record, kind)
             ):
                 continue
-            stub = (Text(wording.set_aside(item.id, why)), *(replace(call, input={}) for call in item.calls))
+            calls = (replace(call, input={}) for call in item.calls)
+            stub: tuple[Block, ...] = (Text(wording.set_aside(item.id, why)), *calls)
             edits += [] if item.blocks == stub else [replacement(item, stub)]
         return _repair(why, edits, f"{counted(len(edits), 'message')} set aside; /context restores them")
 

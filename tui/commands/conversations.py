@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agent.conversations import Listing, list_conversations
-from compaction.blocks import text_of
 from tui.chat import Chat
 from tui.commands.base import CommandError, choose, require_idle
 from tui.menu import Row
@@ -62,7 +61,7 @@ async def rewind(chat: Chat, argument: str) -> None:
     require_idle(chat, "rewind")
     history = chat.agent.history
     rows = [
-        Row(str(prompt.id), prompt.typed or text_of(prompt.blocks), _age(prompt.at))
+        Row(str(prompt.id), prompt.shown, _age(prompt.at))
         for prompt in reversed(await history.prompts())
     ]
     if not rows:

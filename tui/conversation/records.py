@@ -18,7 +18,7 @@ def entries_for(record: Record) -> list[Entry]:
     entries: list[Entry] = []
     match record:
         case Prompt():
-            entries = [Said(_with_media(record.typed or text_of(record.blocks), record.blocks))]
+            entries = [Said(_with_media(record.shown, record.blocks))]
         case Reply():
             entries = _reply(record)
         case Result():
