@@ -33,14 +33,12 @@ class Recall(Tool[RecallArguments]):
         return str(args.id or args.query)
 
     async def run(self, args: RecallArguments, context: Context) -> Output:
-        if not args.id:
-            if not args.query.strip():
-                raise ToolError("Give an id or a query.")
+        record = await archive.fetch(self._conversation, args.id) if args.id else None
+        if not record and args.query.strip():  # Small models fill in both, and make the id up.
             hits = await archive.search(self._conversation, args.query)
             return Output(archive.list_hits(hits), f"{len(hits)} found", empty=not hits)
-        record = await archive.fetch(self._conversation, args.id)
         if not record:
-            raise ToolError(f"No message has the id {args.id}. Search with a query instead.")
+            raise ToolError(f"No message has the id {args.id}. Give another, or search with a query.")
         text = await archive.read(self._conversation, record, args.offset, inline_limit(context.workspace))
         media = [block for block in blocks_of(record) if isinstance(block, Media)]
         return Output(

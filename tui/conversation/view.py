@@ -98,7 +98,7 @@ class ConversationView(Scroller):
         super().draw()
         near_top = self.places and self.flow.top.serial - self.flow.first < _FETCH_WITHIN
         if (near_top or not self.flow.entries) and self._feed.has_older and not self._fetching.locked():
-            self.run_worker(self._fetch_older)
+            self.run_worker(self._fetch_older())
 
     def on_resize(self) -> None:
         self.draw_soon()
