@@ -17,6 +17,7 @@ COLUMNS, ROWS = 120, 40
 PATIENCE_SECONDS = 60
 _FIRST_GLYPH = 0x4E00  # Nothing else on the screen is Chinese, so each of these can be told when it shows.
 _LOCAL_MODES = 3
+_ASKS_ATTRIBUTES, _ATTRIBUTES = b"\x1b[c", b"\x1b[?62;22c"  # Every terminal answers, and pi waits for it.
 
 
 class Terminal:
@@ -101,7 +102,9 @@ class Terminal:
 
     def _read(self, seconds: float) -> None:
         if select.select([self._near], [], [], seconds)[0]:
-            self._drawn += os.read(self._near, 1 << 16)
+            output = os.read(self._near, 1 << 16)
+            self._drawn += output
+            os.write(self._near, _ATTRIBUTES * output.count(_ASKS_ATTRIBUTES))
 
 
 def _since(began: float) -> float:
