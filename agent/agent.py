@@ -25,7 +25,8 @@ from agent.transcript import TranscriptError
 from agent.user_shell import run_for_user
 from compaction.blocks import Block, Media, Text
 from compaction.records import Prompt, Todo
-from compaction.survivors import current_request
+from compaction.requests import INTERRUPTED
+from compaction.tokens import CHARACTERS_A_TOKEN
 from tools.permissions import Mode
 
 Job = Callable[[], Awaitable[TurnEnded]]
@@ -51,7 +52,7 @@ class Agent:
         self._spent_before = sum(conversation.view.spending.by_purpose.values())
         self._loop = assemble(project, conversation, self.spent)
         self.context, self.history = ContextControl(self._loop), History(self._loop)
-        self._jobs: deque[Job] = deque()
+        self._jobs: deque[tuple[Job, str]] = deque()  # Each with the words that the user typed for it.
         self._working: asyncio.Task[TurnEnded] | None = None
         self._warming: asyncio.Task[None] | None = None
 
@@ -86,7 +87,8 @@ class Agent:
 
     @property
     def queued(self) -> list[str]:
-        return [prompt.shown for prompt in self._loop.prompts.waiting]
+        prompts = [prompt.shown for prompt in self._loop.prompts.waiting]
+        return [*prompts, *(typed for _, typed in self._jobs if typed)]
 
     @property
     def model(self) -> Model:
@@ -110,7 +112,7 @@ class Agent:
 
     def gauge(self) -> reports.Gauge:
         loop = self._loop
-        streamed = loop.caller.streaming.characters // 3
+        streamed = loop.caller.streaming.characters // CHARACTERS_A_TOKEN
         priced = self.model.prices is not None
         return reports.gauge(
             loop.pipeline.situation(), loop.setup_size(), streamed, loop.pipeline.summarising, priced
@@ -137,6 +139,7 @@ class Agent:
         """Empties the queue. What a failed or interrupted turn did not deliver stays in it until then."""
         texts = self.queued
         self._loop.prompts.waiting.clear()
+        self._jobs.clear()
         self._events.put_nowait(Changed())
         return texts
 
@@ -146,10 +149,10 @@ class Agent:
             self._working.cancel()
 
     def compact(self, focus: str = "") -> None:
-        self._start(lambda: self._compact(cleaned(focus)))
+        self._start(lambda: self._compact(cleaned(focus)), f"/compact {focus}".rstrip())
 
     def shell(self, command: str) -> None:
-        self._start(lambda: run_for_user(self._loop, cleaned(command)))
+        self._start(lambda: run_for_user(self._loop, cleaned(command)), f"!{command}")
 
     def set_model(self, name: str) -> None:
         self._choose_between_steps("model", full_name(name))
@@ -188,6 +191,8 @@ class Agent:
             # Going without permissions is never carried over.
             if name not in stored or setting in settings.from_flags or stored[name] == "bypassPermissions":
                 self._conversation.choose(name, value)
+        if settings.task_budget:  # A new one starts afresh.
+            self._conversation.choose("task budget", str(settings.task_budget))
         if stored["mode"] in get_args(Mode):
             self.permissions.mode = cast(Mode, stored["mode"])
 
@@ -217,9 +222,8 @@ class Agent:
         try:
             return await self._loop.turn()
         except asyncio.CancelledError:
-            view = self._conversation.view
-            if current_request(view) and view.items[-1].topic != "interrupted":
-                self._conversation.note("interrupted", _INTERRUPTED)
+            if self._conversation.view.requests.in_hand:
+                self._conversation.note(INTERRUPTED, _INTERRUPTED)
             raise
 
     async def _compact(self, focus: str) -> TurnEnded:
@@ -232,9 +236,10 @@ class Agent:
             return TurnEnded("done", str(reason))
         return TurnEnded("done", f"Compacted to about {self._conversation.view.size:,} tokens.")
 
-    def _start(self, job: Job) -> None:
+    def _start(self, job: Job, typed: str = "") -> None:
         if self._working:
-            self._jobs.append(job)
+            self._jobs.append((job, typed))
+            self._events.put_nowait(Changed())
             return
         self._events.put_nowait(TurnStarted())
         self._working = asyncio.ensure_future(job())
@@ -253,7 +258,7 @@ class Agent:
             self._loop.apply_pending_choices()
         self._events.put_nowait(ended)
         if self._jobs:
-            self._start(self._jobs.popleft())
+            self._start(*self._jobs.popleft())
         elif self._loop.prompts.waiting and ended.reason == "done":
             self._start(self._turn)
 

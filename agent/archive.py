@@ -59,7 +59,7 @@ async def search(conversation: Conversation, query: str) -> list[Hit]:
     def in_log() -> Iterator[Hit]:
         for record in conversation.reader.backwards(containing=msgspec.json.encode(needle)[1:-1]):
             for message in _messages(record):
-                if not taken_back.rewound(message.id) and not _is_recall(message):
+                if not taken_back.rewound(message.id) and not _is_echo(message):
                     text = _text(message)
                     if all(word in f"{text}\n{wording.speaker(message)}".lower() for word in words):
                         yield _hit(message, text, max(0, text.lower().find(words[0])))
@@ -90,7 +90,7 @@ def list_hits(hits: list[Hit]) -> str:
 
 def _messages(record: Record | None) -> list[Message]:
     if isinstance(record, Boundary):
-        return [note for note in record.notes if note.topic != "ledger"]
+        return list(record.notes)
     return [record] if isinstance(record, Message) else []
 
 
@@ -98,8 +98,10 @@ def _text(message: Message) -> str:
     return message.text if isinstance(message, Note) else wording.plain(message.blocks)
 
 
-def _is_recall(message: Message) -> bool:
-    """Or a search would find itself."""
+def _is_echo(message: Message) -> bool:
+    """Or a search would find itself, and each copy of the ledger."""
+    if isinstance(message, Note):
+        return message.topic == "ledger"
     if isinstance(message, Reply):
         return any(call.name == "Recall" for call in calls_in(message.blocks))
     return isinstance(message, Result) and message.tool == "Recall"
@@ -123,14 +125,13 @@ def _hit(message: Message, text: str, at: int) -> Hit:
 
 
 def _find_in(path: Path, words: list[str]) -> tuple[int, str] | None:
-    needles = [word.encode() for word in words]
     with path.open("rb") as file:
         for start in range(0, path.stat().st_size, _CHUNK):
             file.seek(start)
-            chunk = file.read(_CHUNK + 1_000)
+            chunk = file.read(_CHUNK + 1_000).decode(errors="replace")
             lowered = chunk.lower()
-            if all(needle in lowered for needle in needles):
-                at = lowered.find(needles[0])
+            if all(word in lowered for word in words):
+                at = lowered.find(words[0])
                 first = max(0, at - _AROUND)
-                return start + first, " ".join(chunk[first : at + _AROUND].decode(errors="replace").split())
+                return start + len(chunk[:first].encode()), " ".join(chunk[first : at + _AROUND].split())
     return None

@@ -87,7 +87,7 @@ def assemble(
 def recall_workspace(conversation: Conversation, workspace: Workspace) -> None:
     """What the model knows of files, and where its shell is, come from the log: so they outlive a restart."""
     ledger = conversation.view.ledger
-    workspace.stamps = {path: known.stamp for path, known in ledger.files.items()}
+    workspace.stamps = {path: known.stamp for path, known in ledger.files.items() if known.stamp}
     workspace.cwd = (
         Path(ledger.cwd)
         if ledger.cwd and conversation.view.project == str(workspace.root)

@@ -19,7 +19,7 @@ from agent.project import Project
 from agent.setup.instructions import Instruction, Instructions
 from compaction.items import size_of
 from compaction.records import Setup, ToolSpec
-from compaction.tokens import count_text
+from compaction.tokens import CHARACTERS_A_TOKEN, count_text
 from tools.base import Tool
 
 SYSTEM = """\
@@ -89,7 +89,9 @@ class Briefing:
 
     def estimate(self, tools: Iterable[Tool[Any]]) -> int:
         """The size of the system prompt and tools, before there is a reason to load the tokenizer."""
-        return (len(self._system) + len(msgspec.json.encode([self._spec(tool) for tool in tools]))) // 3
+        return (
+            len(self._system) + len(msgspec.json.encode([self._spec(tool) for tool in tools]))
+        ) // CHARACTERS_A_TOKEN
 
     def _set_up(self, tools: tuple[ToolSpec, ...]) -> None:
         view = self._conversation.view

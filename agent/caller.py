@@ -136,7 +136,7 @@ class Caller:
         attempt = 0
         while True:
             attempt += 1
-            completion = Completion()
+            completion = Completion(model.name)
             self.streaming = completion if shown else self.streaming
             try:
                 # Ever more patient, or a server that is only slow would never be heard out.
@@ -146,13 +146,13 @@ class Caller:
                 if shown:
                     self.discard()
                 else:
-                    self.spend("discarded", completion.usage)
+                    self.spend("discarded", completion)
                 wait = _wait_after(failure, attempt, attempts)
                 if shown:
                     emit(Retrying(str(failure), attempt, wait))
             except asyncio.CancelledError:
                 if not shown:  # An interrupted reply is recorded by the loop.
-                    self.spend("discarded", completion.usage)
+                    self.spend("discarded", completion)
                 raise
             await asyncio.sleep(wait)
 
@@ -163,7 +163,7 @@ class Caller:
             blocks=tuple(blocks),
             stop_reason=stop_reason,
             usage=usage,
-            dollars=self._price(usage),
+            dollars=self._price(self._name, usage),
             marks=marks,
             sent_at=sent_at,
         )
@@ -177,14 +177,16 @@ class Caller:
 
     def discard(self) -> None:
         """The reply that was streamed is paid for, and not kept."""
-        usage, self.streaming = self.streaming.usage, Completion()
-        self.spend("discarded", usage)
+        streamed, self.streaming = self.streaming, Completion()
+        self.spend("discarded", streamed)
         self._conversation.emit(Discarded())
 
-    def spend(self, purpose: Literal["summary", "search", "discarded"], usage: Usage) -> None:
-        if usage != Usage():
+    def spend(self, purpose: Literal["summary", "search", "discarded"], completion: Completion) -> None:
+        """It is booked to the model that was asked, which the user may have changed since."""
+        if (usage := completion.usage) != Usage():
+            dollars = self._price(completion.model, usage)
             self._conversation.append(
-                Spend(purpose=purpose, model=self._name, usage=usage, dollars=self._price(usage))
+                Spend(purpose=purpose, model=completion.model, usage=usage, dollars=dollars)
             )
 
     def close(self) -> None:
@@ -211,8 +213,8 @@ class Caller:
     def _name(self) -> str:
         return self._conversation.view.choices.get("model") or full_name(self._settings.model)
 
-    def _price(self, usage: Usage) -> dict[str, float] | None:
-        prices = self.stated_model.prices
+    def _price(self, model: str, usage: Usage) -> dict[str, float] | None:
+        prices = self._client.catalogue.model(model).prices
         return prices.itemise(usage) if prices else None
 
     def _limit(self, what: str) -> int:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -130,7 +130,7 @@ class Client:
         payload: Json = (
             {"content": content} if self._provider == "anthropic" else {"body": json.loads(content)}
         )
-        post = partial(
+        post: Callable[[], Awaitable[anthropic.AsyncStream[Any]]] = partial(
             sdk.post,
             "/v1/messages",
             cast_to=object,
@@ -181,9 +181,13 @@ class Client:
             case httpx2.ConnectError() | httpx2.ConnectTimeout() | httpx2.ProxyError() as cause:
                 # A server that has answered before is worth waiting for. Otherwise the address is likely wrong.
                 kind: Kind = "passing" if self._reached else "unreachable"
-                return Failure(
-                    kind, f"Cannot reach {sdk.base_url.host}: {str(cause) or 'it does not answer'}"
+                why = (str(cause) or "it does not answer").rstrip(".")
+                advice = (
+                    ". Check that it runs, and ANTHROPIC_BASE_URL"
+                    if self._base_url and not self._reached
+                    else ""
                 )
+                return Failure(kind, f"Cannot reach {sdk.base_url.netloc.decode()}: {why}{advice}")
             case httpx2.LocalProtocolError() | httpx2.UnsupportedProtocol():
                 return Failure("final", "No request can be made: check the base URL and any custom headers.")
             case httpx2.TimeoutException() | TimeoutError():

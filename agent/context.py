@@ -12,7 +12,6 @@ from agent.transcript import TranscriptError
 from compaction import manual, policy, wording
 from compaction.invariants import step_around
 from compaction.items import Item, size_of
-from compaction.prices import WRITE_5M
 from compaction.records import Boundary, Note, Pin, State
 from compaction.situation import Layer
 from compaction.survivors import pinned_steps
@@ -138,7 +137,7 @@ class ContextControl:
             after, description = boundary.tokens_after, "; ".join(boundary.changes)
             rewritten = max(0, boundary.tokens_rewritten - policy.uncached(situation.view, situation.now))
         prices = self._loop.caller.model.prices
-        dollars = rewritten * (WRITE_5M * prices.input - prices.cache_read) / 1e6 if prices else None
+        dollars = rewritten * prices.rewrite / 1e6 if prices else None
         return Effect(before, after, rewritten, dollars, description)
 
     async def perform(self, action: Action) -> None:
@@ -158,14 +157,19 @@ class ContextControl:
         pipeline = self._loop.pipeline
         await asyncio.to_thread(encoding)
         self._loop.dispatcher.close_open_calls()
-        boundary = await self._boundary(action, summary="Notes.")
-        if isinstance(action, CollapseRange):
-            start, stop = self._range(action)
-            items = self._conversation.view.items[start:stop]
-            summary = await pipeline.summariser.from_text(pipeline.situation(), Brief(items, size_of(items)))
+        summary = "Notes."
+        if boundary := await self._boundary(
+            action, summary
+        ):  # Any refusal comes before anything is given up.
+            if boundary.summary or boundary.undoes:
+                await pipeline.abandon()
+            if isinstance(action, CollapseRange):
+                items = self._conversation.view.items[slice(*self._range(action))]
+                summary = await pipeline.summariser.from_text(
+                    pipeline.situation(), Brief(items, size_of(items))
+                )
+            # Again, since its notes take their ids from the log, which has grown.
             boundary = await self._boundary(action, summary)
-        if boundary and (boundary.summary or boundary.undoes):
-            await pipeline.abandon()
         if boundary and boundary.undoes:
             await self._conversation.take_back(boundary)
         elif boundary:
@@ -207,6 +211,8 @@ class ContextControl:
                 return manual.restore(item)
             case RestoreItem():
                 raise Refused("The model already sees that as it was first sent.")
+            case Drop() if item.standing and not (item.topic == "plan" or item.topic.startswith("skill:")):
+                raise Refused("Instructions are always sent. Change their file instead.")
             case Drop() if item.id in pinned_steps(self._conversation.view):
                 raise Refused("That is pinned. Unpin it first.")
             case Drop():
@@ -240,7 +246,7 @@ class ContextControl:
     def _item(self, id: int) -> Item:
         if item := self._indexed().get(id):
             return item
-        raise Refused("That is not a message in the context.")
+        raise Refused(f"{f'#{id}' if id > 0 else 'That'} is not a message in the context.")
 
     def _indexed(self) -> dict[int, Item]:
         """The screen asks about every line that it draws, and the view changes only with a new record."""

@@ -23,7 +23,7 @@ from compaction.items import count_as
 from compaction.layers.budget import oversized
 from compaction.records import Boundary, FileTouch, Result, Todo
 from compaction.situation import Situation
-from compaction.tokens import count
+from compaction.tokens import CHARACTERS_A_TOKEN, count
 from tools.base import Context, Output, Tool, ToolError
 from tools.limits import spill
 from tools.permissions.rules import PATH_TOOLS
@@ -251,6 +251,7 @@ def _result(run: _Run) -> Result:
         worthless=output.empty or run.refused,
         spilled=output.spilled,
         file=msgspec.convert(output.file, FileTouch | None, from_attributes=True),
+        changed_unseen=output.changed_unseen,
         cwd=output.cwd,
         todos=msgspec.convert(output.todos, tuple[Todo, ...] | None, from_attributes=True),
     )
@@ -260,7 +261,9 @@ def _result(run: _Run) -> Result:
 def _budget_boundary(situation: Situation, moved: list[Result]) -> Boundary:
     """It edits nothing, as the results were never sent whole. It is there so that the user is told."""
     on_disk = sum(path.stat().st_size for result in moved if (path := Path(result.spilled)).exists())
-    saved = max(0, on_disk // 3 - situation.view.scale(sum(result.tokens for result in moved)))
+    saved = max(
+        0, on_disk // CHARACTERS_A_TOKEN - situation.view.scale(sum(result.tokens for result in moved))
+    )
     return Boundary(
         layers=("budget",),
         trigger="output too large to send",

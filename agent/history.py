@@ -58,7 +58,7 @@ class History:
                 if isinstance(record, Reply) and record.usage.prompt:
                     yield record.id, Point(record.at, record.usage.prompt + record.usage.output, False)
                 elif isinstance(record, Boundary):
-                    yield record.id, Point(record.at, record.tokens_after, True)
+                    yield record.id, Point(record.at, record.tokens_after, not record.undoes)
 
         if self._conversation.on_disk:
             self._points.update(await asyncio.to_thread(list, points(max(self._points, default=0))))

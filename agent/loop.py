@@ -20,11 +20,12 @@ from agent.toolbox import Toolbox
 from compaction.blocks import Block, Text, calls_in, text_of
 from compaction.layers import repair
 from compaction.records import Reply, Usage
+from compaction.requests import GO_ON
 from compaction.tokens import encoding
 from tools.workspace import Workspace
 
 _CUT = ("max_tokens", "model_context_window_exceeded")
-_GO_ON = (
+_AFTER_A_CUT = (
     "Your reply was cut off by the output limit, and no tool call in it was run. Go on from the cut, with no "
     "apology or recap. Do what is left in smaller pieces."
 )
@@ -74,7 +75,7 @@ class Loop:
             return TurnEnded(over.reason, str(over), turn.steps)
 
     async def prepare(self) -> None:
-        self.gate.stop = ""
+        self.gate.stop, self.pipeline.requested = "", None
         await asyncio.to_thread(encoding)
         await self.caller.describe_model()
         self.dispatcher.close_open_calls()
@@ -114,7 +115,7 @@ class Loop:
             await self.dispatcher.run(calls, malformed)
             return False
         if nudge := await self._reason_to_go_on(turn, reply):
-            self.conversation.note("go on", nudge)
+            self.conversation.note(GO_ON, nudge)
         return not nudge
 
     async def _call_model(self, after_a_cut: bool) -> tuple[Reply, dict[str, str]]:
@@ -140,7 +141,7 @@ class Loop:
                 "max_output", "The reply kept being cut off by the output limit. Ask for less at a time."
             )
         if turn.cuts:
-            return _GO_ON
+            return _AFTER_A_CUT
         turn.nudges += 1
         if turn.nudges > _NUDGES:
             self.conversation.emit(

@@ -18,7 +18,7 @@ from compaction.prices import TYPICAL
 from compaction.records import Boundary, Note, Staged
 from compaction.settings import CompactionSettings
 from compaction.situation import Layer, Situation
-from compaction.survivors import WORDS_LOST, Folding, guaranteed
+from compaction.survivors import Folding, guaranteed
 
 
 class NotCompacted(Exception):
@@ -183,13 +183,17 @@ class Pipeline:
         if not boundary:
             return False
         self._conversation.append(boundary)
-        for change in boundary.changes:
-            if change.endswith(WORDS_LOST):
-                self._conversation.emit(Notice(change, "warning"))
+        if lost := boundary.words_lost:
+            said = (
+                f"{lost} of your oldest messages are no longer sent word for word. /pin keeps one for good."
+            )
+            self._conversation.emit(Notice(said, "warning"))
         if boundary.summary:
             if manual:
                 self._breaker = auto_compact.Breaker()
-            elif self._breaker.succeeded(self._conversation.view.steps):
+            elif self._breaker.succeeded(
+                self._conversation.view.steps, self._conversation.view.requests.current
+            ):
                 self._thrashing()
             trigger = "manual" if manual else "auto"
             await self._gate.fire("PostCompact", trigger, trigger=trigger, compact_summary=boundary.summary)

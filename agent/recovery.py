@@ -13,7 +13,7 @@ from agent.trial import Trial
 from compaction.items import Item
 from compaction.layers import repair
 from compaction.records import Note, Prompt, Reply, Result, Usage
-from compaction.survivors import current_request, guaranteed
+from compaction.survivors import guaranteed
 
 HIGHER_CAP = 64_000
 _LEAST_HOSTED_WINDOW = 16_000
@@ -93,7 +93,7 @@ class Recovery:
         """What was declined in an earlier turn is still in the request, and would have every later one declined."""
         category = self._caller.streaming.stop_detail
         self._caller.discard()
-        asked = min(current_request(self._conversation.view), default=0)
+        asked = min(self._conversation.view.requests.in_hand, default=0)
 
         def earlier(items: Sequence[Item]) -> Sequence[Item]:
             return [item for item in repair.unanswered(items) if item.id < asked]

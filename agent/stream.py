@@ -17,6 +17,7 @@ from agent.hygiene import cleaned, well_formed
 from agent.wire import Json
 from compaction.blocks import Block, Call, Foreign, Text, Thinking
 from compaction.records import Usage
+from compaction.tokens import CHARACTERS_A_TOKEN
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 _PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -34,6 +35,7 @@ class _Open:
 class Completion:
     """It is whole once it has a `stop_reason`; until then, it holds what has arrived."""
 
+    model: str = ""
     stop_reason: str = ""
     stop_detail: str = ""
     characters: int = 0
@@ -78,7 +80,7 @@ class Completion:
             cache_read=count(self._usage, "cache_read_input_tokens"),
             written_5m=written - for_an_hour,
             written_1h=for_an_hour,
-            output=output if self.stop_reason else max(output, self.characters // 3),
+            output=output if self.stop_reason else max(output, self.characters // CHARACTERS_A_TOKEN),
             searches=count(self._usage.get("server_tool_use"), "web_search_requests"),
         )
 

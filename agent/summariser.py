@@ -97,7 +97,7 @@ class Summariser:
             if failure.limit and failure.limit < self._caller.model.window:
                 self._caller.learn("window", failure.limit)
             raise (SummaryFailed if failure.kind == "final" else _Refused)(str(failure).rstrip(".")) from None
-        self._caller.spend("summary", completion.usage)
+        self._caller.spend("summary", completion)
         if calls_in(completion.blocks()):
             raise _CalledTool("the model called a tool instead")
         if completion.stop_reason not in ("end_turn", "stop_sequence"):

@@ -43,7 +43,7 @@ class Appender:
         except OSError as error:
             os.close(self._file)
             raise TranscriptError(
-                f"Conversation {path.stem} is open in another Foldline. Close it there, or add --fork-session."
+                f"Conversation {path.stem} is open in another Foldline. Close it there, or start with --fork-session."
                 if isinstance(error, BlockingIOError)
                 else f"The transcript {path} cannot be locked: {error.strerror}."
             ) from None

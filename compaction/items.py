@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compaction.blocks import Block, Call, Media, Text, Thinking, calls_in
-from compaction.records import Message, Note, Reply, Result, State
+from compaction.records import Message, Note, Replace, Reply, Result, State, Status
 from compaction.tokens import TOOL_FRAMING, count
 from compaction.wording import frame_note
 
@@ -19,6 +20,7 @@ class Item(Struct, frozen=True):
     measured: bool = False
     state: State = "verbatim"
     kept: bool = False  # It has outlived a fold of the steps around it.
+    frame: Status | None = None
 
     @property
     def id(self) -> int:
@@ -58,6 +60,17 @@ def first_state(record: Message) -> State:
 def count_as(record: Message, blocks: Sequence[Block]) -> int:
     """tiktoken's count of these blocks, were they sent for this record."""
     return count(blocks) + (TOOL_FRAMING if isinstance(record, Result) else 0)
+
+
+def replacement(item: Item, blocks: Sequence[Block], state: State = "cleared") -> Replace:
+    frame = item.frame if blocks[-1] == item.blocks[-1] else None
+    return Replace(item.id, tuple(blocks), state, count_as(item.record, blocks), frame)
+
+
+def counted_note(id: int, at: float, topic: str, text: str, standing: bool = False) -> Note:
+    """A note for a boundary to carry."""
+    note = Note(id=id, at=at, topic=topic, text=text, standing=standing)
+    return replace(note, tokens=count_as(note, blocks_of(note)))
 
 
 def without_thinking(blocks: Sequence[Block]) -> tuple[Block, ...]:

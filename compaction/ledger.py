@@ -34,6 +34,8 @@ class Ledger(Struct):
             self.files[touch.path] = KnownFile(
                 touch.stamp, touch.changed or bool(known and known.changed), result.id
             )
+        for path in result.changed_unseen:
+            self.files[path] = KnownFile("", True, result.id)
         if result.tool == "Bash" and not result.worthless:
             command = result.subject[:200]
             self.failures.pop(command, None)

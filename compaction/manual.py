@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from compaction import invariants
-from compaction.items import Item, blocks_of, count_as, without_thinking
+from compaction import invariants, wording, words
+from compaction.items import Item, blocks_of, counted_note, without_thinking
 from compaction.layers.microcompact import cleared
 from compaction.policy import uncached
-from compaction.records import Boundary, Edit, Fold, Note, Restore, Unthink
-from compaction.situation import Layer, Proposal, Situation
+from compaction.records import Boundary, Edit, Fold, Restore, Unthink
+from compaction.situation import Layer, Proposal, Situation, counted
 from compaction.survivors import Folding, fold
 from compaction.view import View
 
@@ -16,12 +16,12 @@ _BY_HAND = "you asked"
 
 def drop(item: Item) -> Layer:
     edit = cleared(item)
-    return lambda situation: Proposal("drop", _BY_HAND, (edit,), (f"record {item.id}",))
+    return lambda situation: Proposal("drop", _BY_HAND, (edit,), (_named(item),))
 
 
 def restore(item: Item) -> Layer:
     return lambda situation: Proposal(
-        "restore", _BY_HAND, (Restore(item.id),), (f"record {item.id} is back",)
+        "restore", _BY_HAND, (_restored(item),), (f"{_named(item)}, whole again",)
     )
 
 
@@ -35,9 +35,8 @@ def collapse(start: int, stop: int, summary: str) -> Layer:
 
 def rewrite_summary(item: Item, text: str) -> Layer:
     def layer(situation: Situation) -> Proposal:
-        note = Note(id=situation.view.next_id, at=situation.now, topic="summary", text=text)
-        note = replace(note, tokens=count_as(note, blocks_of(note)))
-        return Proposal("edit", _BY_HAND, (Fold((item.id,), (note,)),), (f"summary {item.id} was rewritten",))
+        note = counted_note(situation.view.next_id, situation.now, "summary", text)
+        return Proposal("edit", _BY_HAND, (Fold((item.id,), (note,)),), (f"{_named(item)}, in your words",))
 
     return layer
 
@@ -47,7 +46,7 @@ def undo(situation: Situation, boundary: int, restored: View) -> Boundary:
     live = situation.view
     # A pin may have been what restored an item, and it still holds.
     edits: tuple[Edit, ...] = tuple(
-        Restore(item.id) for item in restored.items if item.id in live.pins and is_altered(item)
+        _restored(item) for item in restored.items if item.id in live.pins and is_altered(item)
     )
     if situation.binds_thinking:
         edits += (Unthink(invariants.stale_thinking(live.items, restored.edited(edits).items)),)
@@ -65,6 +64,20 @@ def undo(situation: Situation, boundary: int, restored: View) -> Boundary:
         tokens_before=live.size,
         tokens_after=after.size,
         tokens_rewritten=uncached(after, situation.now),
-        changes=(f"boundary {boundary} and any after it were undone",),
+        changes=(
+            f"{counted(sum(id >= boundary for id in live.boundaries), 'edit')} of the context taken back",
+        ),
         undoes=boundary,
     )
+
+
+def _restored(item: Item) -> Edit:
+    """An old message comes back in its frame, or it would read as a new one."""
+    if not item.frame:
+        return Restore(item.id)
+    original = replace(item, blocks=blocks_of(item.record), state="verbatim", frame=None)
+    return words.framed(original, item.frame, whole=True)
+
+
+def _named(item: Item) -> str:
+    return f"#{item.id} {wording.speaker(item.record)[:80]}"

@@ -8,7 +8,6 @@ from msgspec import structs
 from compaction import invariants
 from compaction.items import replies_in, size_of, without_thinking
 from compaction.layers import collapse, microcompact, snip
-from compaction.prices import WRITE_5M
 from compaction.records import Boundary, Edit, Unthink
 from compaction.situation import Layer, Proposal, Situation
 from compaction.view import View
@@ -65,7 +64,7 @@ def _repays(situation: Situation, freed: int, to_write: int) -> bool:
     calls = _DISCOUNT * freed / situation.view.growth / 2
     rewritten = to_write - uncached(situation.view, situation.now)
     saving = freed * prices.cache_read * (calls + 1)
-    return freed > situation.room // 16 and saving > rewritten * (WRITE_5M * prices.input - prices.cache_read)
+    return freed > situation.room // 16 and saving > rewritten * prices.rewrite
 
 
 def _might_repay(situation: Situation) -> bool:
@@ -135,5 +134,6 @@ def _seal(situation: Situation, proposals: Sequence[Proposal], trigger: str) -> 
         tokens_after=after.size,
         tokens_rewritten=uncached(after, situation.now),
         changes=tuple(changes),
+        words_lost=sum(proposal.words_lost for proposal in proposals),
         covers=max(proposal.covers for proposal in proposals),
     )

@@ -17,6 +17,11 @@ class Prices(Struct, frozen=True):
     cache_read: float
     long_prompt: int = 0  # Past this size, the whole request costs five times as much.
 
+    @property
+    def rewrite(self) -> float:
+        """What writing a token to the cache again costs, beyond reading it."""
+        return WRITE_5M * self.input - self.cache_read
+
     def itemise(self, usage: Usage) -> dict[str, float]:
         scale = 5e-6 if 0 < self.long_prompt < usage.prompt else 1e-6
         parts = {

@@ -13,6 +13,7 @@ from compaction.blocks import Block, text_of
 FORMAT_VERSION = 1
 
 State = Literal["verbatim", "cleared", "on disk", "summarised"]
+Status = Literal["current", "seen", "unfinished", "handled"]  # Of one of the user's messages.
 
 
 class _Record(Struct, frozen=True, kw_only=True, tag_field="type", omit_defaults=True):
@@ -126,18 +127,20 @@ class Result(_Record, frozen=True, kw_only=True, tag="tool_result"):
     worthless: bool = False  # An empty search, or a call that was refused.
     spilled: str = ""  # The file that holds the whole output, where `blocks` is a preview.
     file: FileTouch | None = None
+    changed_unseen: tuple[str, ...] = ()  # Files that a sub-task changed.
     cwd: str = ""
     todos: tuple[Todo, ...] | None = None
     tokens: int = 0
 
 
-class Replace(Struct, frozen=True, tag_field="op", tag="replace"):
+class Replace(Struct, frozen=True, tag_field="op", tag="replace", omit_defaults=True):
     """Send other blocks for an item."""
 
     item: int
     blocks: tuple[Block, ...]
     state: State
     tokens: int
+    frame: Status | None = None  # The last block is the user's words, marked so.
 
 
 class Restore(Struct, frozen=True, tag_field="op", tag="restore"):
@@ -174,6 +177,7 @@ class Boundary(_Record, frozen=True, kw_only=True, tag="compact_boundary"):
     tokens_after: int
     tokens_rewritten: int = 0  # Predicted: what the next request must write to the cache again.
     changes: tuple[str, ...] = ()  # What went, in words.
+    words_lost: int = 0  # How many of the user's messages it left to the summary.
     covers: int = 0  # Its summary tells of everything up to this id, which may be past `last`.
     undoes: int = 0  # That boundary and all since are as if they had never been.
 

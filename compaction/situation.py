@@ -24,6 +24,7 @@ class Proposal:
     changes: tuple[str, ...] = ()
     required: bool = True  # Otherwise it waits until it repays the rewrite, or can ride on another's.
     covers: int = 0
+    words_lost: int = 0
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Situation:
         items, seen_reply = self.view.items, False
         for position in reversed(range(len(items))):
             item = items[position]
-            if not item.topic:
+            if item.topic in ("", "shell"):
                 tokens -= item.size - item.thinking if item.measured else int(item.size * _SURELY)
             seen_reply |= isinstance(item.record, Reply)
             if tokens <= 0 and seen_reply:
@@ -129,4 +130,4 @@ Layer = Callable[[Situation], Proposal | None]
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -4,21 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from msgspec.structs import replace
-
-from compaction import wording
-from compaction.blocks import Block, Media, Text, text_of
+from compaction import wording, words
+from compaction.blocks import text_of
 from compaction.invariants import step_around
-from compaction.items import Item, blocks_of, count_as, replies_in
-from compaction.records import Edit, Fold, Note, Prompt, Replace, Reply, Result, State
+from compaction.items import Item, counted_note, replies_in
+from compaction.records import Edit, Fold, Note, Prompt, Result
+from compaction.requests import GO_ON, INTERRUPTED
 from compaction.situation import Proposal, Situation, counted
+from compaction.tokens import CHARACTERS_A_TOKEN
 from compaction.view import View
 
 SKILL_TOKENS = 5_000
-LONG_PASTE = 4_000  # Characters. A longer message, once handled, keeps only its head and tail.
-PASTE_KEPT = 2_000
-WORDS_LOST = "of your oldest messages are no longer word for word in the context. /pin keeps one for good."
-_CHARACTERS_A_TOKEN = 3
 _LEDGER_LINES = 20
 
 
@@ -35,39 +31,44 @@ class Folding:
 
 
 def fold(situation: Situation, folding: Folding) -> Proposal:
-    """The range becomes: what is kept, the summary, a fresh ledger, attachments, then the current request."""
+    """The range becomes: what is kept, the summary, a fresh ledger, attachments, then the open requests."""
     view = situation.view
     span = view.items[folding.start : folding.stop]
-    current = current_request(view)
-    pinned = pinned_steps(view)
-    stale = superseded(view.items)
-    crowded_out = _crowded_out(situation, span, set(current) | pinned, folding.bare)
+    pinned, stale = pinned_steps(view), superseded(view.items)
+    lost = words.crowded_out(situation, span, folding.bare)
     ids = count(view.next_id)
 
     def note(topic: str, text: str, standing: bool = False) -> Note:
-        made = Note(id=next(ids), at=situation.now, topic=topic, text=text, standing=standing)
-        return replace(made, tokens=count_as(made, blocks_of(made)))
+        return counted_note(next(ids), situation.now, topic, text, standing)
 
     edits: list[Edit] = []
     into: list[int | Note] = []
-    skill_length = min(SKILL_TOKENS, situation.room // 8) * _CHARACTERS_A_TOKEN
-    for item in span:
+    still_open: list[int | Note] = []
+    skill_length = min(SKILL_TOKENS, situation.room // 8) * CHARACTERS_A_TOKEN
+    for item in (item for item in span if item.id not in lost):
         if isinstance(item.record, Prompt):
-            if item.id not in crowded_out:
-                edits += _reworded(situation, item, current.get(item.id, "handled"))
-                into += [] if item.id in current else [item.id]
+            status = view.requests.status(item.id)
+            framed = words.framed(item, status, words.stays_whole(situation, item, folding.bare))
+            edits += [] if framed.blocks == item.blocks else [framed]
+            (into if status == "handled" else still_open).append(item.id)
         elif item.id in pinned:
             into.append(item.id)
+        elif item.id in stale or item.state == "cleared":
+            continue
         elif skill := _skill_in(item):
-            if not folding.bare and item.id not in stale:
-                text = item.record.text if isinstance(item.record, Note) else text_of(item.record.blocks)
-                into.append(note(skill, wording.clip(text, skill_length, item.id), standing=True))
-        elif item.standing:
-            into += [] if item.id in stale else [item.id]
-        elif item.topic == "summary" and not folding.summary and not folding.bare:
+            text = item.record.text if isinstance(item.record, Note) else text_of(item.record.blocks)
+            into += (
+                []
+                if folding.bare
+                else [note(skill, wording.clip(text, skill_length, item.id), standing=True)]
+            )
+        elif item.standing or (item.topic == "summary" and not folding.summary and not folding.bare):
             into.append(item.id)
+        elif (
+            item.topic in (GO_ON, INTERRUPTED) and item.id > view.requests.last_reply
+        ):  # It has yet to be read.
+            still_open.append(item.id)
 
-    ids_in_span = [item.id for item in span]
     last = max((item.id for item in span if not item.topic), default=0)
     if folding.summary:
         into.append(note("summary", folding.summary))
@@ -76,33 +77,13 @@ def fold(situation: Situation, folding: Folding) -> Proposal:
     listed = max(1, min(_LEDGER_LINES, situation.room // 1_500))
     into.append(note("ledger", view.ledger.describe(view.project, situation.jobs, last, listed)))
     into += [note(attachment.topic, attachment.text) for attachment in folding.attachments]
-    into += [id for id in ids_in_span if id in current]
 
-    old_ledgers = tuple(item.id for item in view.items[: folding.start] if item.topic == "ledger")
-    edits.append(Fold((*old_ledgers, *ids_in_span), tuple(into)))
-    changes = [f"{counted(len(replies_in(span)), 'step')} {'summarised' if folding.summary else 'left out'}"]
-    if crowded_out:
-        changes.append(f"{len(crowded_out)} {WORDS_LOST}")
-    return Proposal(folding.layer, folding.trigger, tuple(edits), tuple(changes), covers=folding.covers)
-
-
-def current_request(view: View) -> dict[int, wording.Standing]:
-    """The prompt being worked on and what the user has added to it. Nothing, once it has its answer."""
-    current: dict[int, wording.Standing] = {}
-    answered = False
-    for item in reversed(view.items):
-        if isinstance(item.record, Reply) and not item.kept:
-            if not answered and not current and item.record.stop_reason == "end_turn" and not item.calls:
-                break
-            answered = True
-        elif isinstance(item.record, Prompt):
-            if item.kept and _standing_of(item) == "handled":
-                break
-            seen = answered or _standing_of(item) == "steering"
-            current[item.id] = "steering" if item.record.steering and seen else "current"
-            if not item.record.steering:
-                break
-    return current
+    old_ledgers = [item for item in view.items[: folding.start] if item.topic == "ledger"]
+    edits.append(Fold(tuple(item.id for item in (*old_ledgers, *span)), (*into, *still_open)))
+    change = f"{counted(len(replies_in(span)), 'step')} {'summarised' if folding.summary else 'left out'}"
+    return Proposal(
+        folding.layer, folding.trigger, tuple(edits), (change,), covers=folding.covers, words_lost=len(lost)
+    )
 
 
 def pinned_steps(view: View) -> set[int]:
@@ -113,10 +94,10 @@ def pinned_steps(view: View) -> set[int]:
 
 def guaranteed(view: View) -> dict[str, int]:
     """The sizes of what no layer may take out, by a name that the user would know it by."""
-    current, pinned, stale = current_request(view), pinned_steps(view), superseded(view.items)
+    pinned, stale = pinned_steps(view), superseded(view.items)
     sizes = {"the system prompt and tools": view.setup_size}
     for item in view.items:
-        if item.id in current:
+        if view.requests.status(item.id) == "current":
             name = "your message"
         elif item.id in pinned:
             name = "pinned items"
@@ -135,50 +116,7 @@ def superseded(items: Sequence[Item]) -> set[int]:
     return set(topics) - set(newest.values())
 
 
-def replacement(item: Item, blocks: Sequence[Block], state: State = "cleared") -> Replace:
-    return Replace(item.id, tuple(blocks), state, count_as(item.record, blocks))
-
-
 def _skill_in(item: Item) -> str:
     if isinstance(item.record, Result) and item.record.tool == "Skill" and not item.record.is_error:
         return f"skill:{item.record.subject}"
     return item.topic if item.topic.startswith("skill:") else ""
-
-
-def _standing_of(item: Item) -> wording.Standing | None:
-    return wording.standing_in(item.id, text_of(item.blocks))
-
-
-def _reworded(situation: Situation, item: Item, standing: wording.Standing) -> list[Edit]:
-    """The user's words in a frame that says whether they still want an answer."""
-    assert isinstance(item.record, Prompt)
-    whole = (standing != "handled" or item.id in situation.view.pins) and item.state != "cleared"
-    text = text_of(item.record.blocks)
-    if item.state == "cleared" and text[:20] not in text_of(item.blocks):
-        return []  # It was dropped on purpose.
-    shown = text if whole or len(text) <= LONG_PASTE else wording.clip(text, PASTE_KEPT, item.id)
-    media = [block for block in item.blocks if isinstance(block, Media)] if whole else []
-    state: State = "verbatim" if shown == text else "cleared"
-    if _had_media(item) and not media:
-        shown, state = f"{shown}\n{wording.cleared_media(item.id, 'to save room')}", "cleared"
-    blocks: tuple[Block, ...] = (*media, Text(wording.frame_words(item.id, shown, standing)))
-    return [] if blocks == item.blocks else [replacement(item, blocks, state)]
-
-
-def _had_media(item: Item) -> bool:
-    return any(isinstance(block, Media) for block in blocks_of(item.record))
-
-
-def _crowded_out(situation: Situation, span: Sequence[Item], exempt: set[int], bare: bool) -> set[int]:
-    """The oldest handled messages, past the budget for them."""
-    left = 0 if bare else situation.words_limit
-    paste = situation.view.scale(PASTE_KEPT // _CHARACTERS_A_TOKEN)
-    crowded_out = set()
-    for item in reversed(span):
-        if isinstance(item.record, Prompt) and item.id not in exempt:
-            size = paste if len(text_of(item.blocks)) > LONG_PASTE else item.size
-            if size <= left:  # One large message must not push out the many short rules before it.
-                left -= size
-            else:
-                crowded_out.add(item.id)
-    return crowded_out

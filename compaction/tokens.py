@@ -16,6 +16,7 @@ from compaction.blocks import Block, Call, Foreign, Media, Text, Thinking
 if TYPE_CHECKING:
     import tiktoken
 
+CHARACTERS_A_TOKEN = 3  # The server's, roughly: for where a count would cost more than it is worth.
 TOOL_FRAMING = 30  # What the server puts around a call or a result.
 MEDIA_PAGE = 1_300  # About 2,000 once scaled, until a reply measures it.
 _SLICE = 65_536  # tiktoken's splitter panics on very long runs of one kind of character.

@@ -35,6 +35,7 @@ from compaction.records import (
     Unthink,
     Usage,
 )
+from compaction.requests import Requests
 from compaction.tokens import Scale
 
 _UNDO_DEPTH = 100
@@ -53,6 +54,7 @@ class View(Struct):
     pins: set[int] = field(default_factory=set)
     choices: dict[str, str] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
+    requests: Requests = field(default_factory=Requests)
     scale: Scale = field(default_factory=Scale)
     cache: CacheState = field(default_factory=CacheState)
     spending: Spending = field(default_factory=Spending)
@@ -149,6 +151,7 @@ class View(Struct):
         return draft
 
     def _add(self, record: Message, as_sent: bool) -> None:
+        self.requests.add(record)
         self.added += self.scale(record.tokens)
         if isinstance(record, Result):
             self.ledger.add(record)
@@ -213,14 +216,15 @@ class View(Struct):
     def _choose(self, choice: Choice) -> None:
         changed = self.choices.get(choice.name, choice.value) != choice.value
         self.choices[choice.name] = choice.value
-        if (
-            changed and choice.name == "model"
-        ):  # Another tokenizer, another cache, and thinking it cannot read.
+        if changed and choice.name == "model":
+            # Another tokenizer, another cache, and thinking that it cannot read.
             self._unbind()
             self.items = [replace(item, measured=False) for item in self.items]
             self.setup_measured = False
         elif changed and choice.name == "effort":
             self.cache.changed_at(0)
+        elif choice.name == "task budget":
+            self.dropped = 0
 
     def _unbind(self) -> None:
         self._edit([Unthink(tuple(item.id for item in self.items))])
@@ -251,12 +255,7 @@ class View(Struct):
                 case Unthink():
                     items |= {id: _unthought(items[id]) for id in edit.items if id in items}
                 case Replace() if item := items.get(edit.item):
-                    size = (
-                        edit.tokens * (item.size - item.thinking) // max(1, item.tokens)
-                    )  # At its own rate.
-                    items[edit.item] = Item(
-                        item.record, edit.blocks, edit.tokens, size, 0, False, edit.state, item.kept
-                    )
+                    items[edit.item] = _replaced(item, edit)
                 case Restore() if item := items.get(edit.item):
                     items[edit.item] = replace(_unthought(self._item(item.record)), kept=item.kept)
         edited = list(items.values())
@@ -280,6 +279,13 @@ class View(Struct):
             elif id not in leaving:
                 folded[id] = item
         return folded
+
+
+def _replaced(item: Item, edit: Replace) -> Item:
+    size = edit.tokens * (item.size - item.thinking) // max(1, item.tokens)  # At the item's own rate.
+    return Item(
+        item.record, edit.blocks, edit.tokens, size, state=edit.state, kept=item.kept, frame=edit.frame
+    )
 
 
 def _unthought(item: Item) -> Item:

@@ -1,22 +1,23 @@
 """What the model reads in place of what it can no longer see, and how it is asked for a summary."""
 
 import re
-from typing import Literal
 
 from compaction.blocks import Block, Call, Foreign, Media, Text
-from compaction.records import Message, Note, Prompt, Reply, Result
-
-Standing = Literal["handled", "current", "steering"]
+from compaction.records import Message, Note, Prompt, Reply, Result, Status
 
 _OUR_TAGS = re.compile(r"<(?=/?(?:agent-notes|user-message|foldline)\b)")
 
-_STATUS: dict[Standing, str] = {
-    "handled": 'status="handled"',
+_STATUS: dict[Status, str] = {
     "current": (
-        'status="current: unless a later message replaces it, this is the request you are working on. '
-        'Carry on from where your notes and steps leave off"'
+        "current: unless a later message replaces it, this is the request you are working on. "
+        "Carry on from where your notes and steps leave off"
     ),
-    "steering": 'status="handled: sent during the current request, and already taken into account"',
+    "seen": (
+        "seen: added to the current request, and you have replied since. It still applies, "
+        "and what it asks for is still to do unless your notes or steps show it done"
+    ),
+    "unfinished": "unfinished: work on it was stopped. Take it up again only if a later message asks you to",
+    "handled": "handled",
 }
 
 _SUMMARY_REQUEST = """\
@@ -60,15 +61,12 @@ def frame_note(note: Note) -> str:
     )
 
 
-def frame_words(id: int, text: str, standing: Standing) -> str:
-    return f'<user-message id="{id}" {_STATUS[standing]}>\n{text}\n</user-message>'
+def frame_words(id: int, text: str, status: Status) -> str:
+    return f'<user-message id="{id}" status="{_STATUS[status]}">\n{text}\n</user-message>'
 
 
-def standing_in(id: int, framed: str) -> Standing | None:
-    opening = f'<user-message id="{id}" '
-    return next(
-        (standing for standing, status in _STATUS.items() if framed.startswith(f"{opening}{status}>")), None
-    )
+def unframe_words(framed: str) -> str:
+    return framed.partition("\n")[2].rpartition("\n")[0]
 
 
 def clip(text: str, characters: int, id: int) -> str:

@@ -62,6 +62,7 @@ class Output(Struct, frozen=True):
     diff: str = ""  # Unified, for the user. The model is not sent it.
     spilled: str = ""  # The file that holds the whole output, where `text` is a preview.
     file: Touched | None = None
+    changed_unseen: tuple[str, ...] = ()  # Files that were changed out of the model's sight.
     cwd: str = ""  # The working directory, if the call moved it.
     todos: tuple[Todo, ...] | None = None
 

@@ -10,7 +10,7 @@ from agent.gate import Gate
 from agent.loop import Loop
 from compaction.blocks import Text
 from compaction.records import Prompt, Reply, Result, Spend
-from tools.base import Context, Output, Tool, ToolError
+from tools.base import Context, Output, Tool
 from tools.text import count
 from tools.workspace import Workspace
 
@@ -68,7 +68,10 @@ class Task(Tool[TaskArguments]):
         finally:
             await loop.close()
         self._gate.stop = self._gate.stop or loop.gate.stop
-        if ended.reason != "done":
-            raise ToolError(f"The sub-task stopped early: {ended.text}")
-        dollars = loop.conversation.view.spending.dollars
-        return Output(ended.text, count(ended.steps, "step") + (f" · ${dollars:.2f}" if dollars else ""))
+        view = loop.conversation.view
+        changed = tuple(path for path, known in view.ledger.files.items() if known.changed)
+        report = ended.text if ended.reason == "done" else f"The sub-task stopped early: {ended.text}"
+        brief = count(ended.steps, "step") + (
+            f" · ${dollars:.2f}" if (dollars := view.spending.dollars) else ""
+        )
+        return Output(report, brief, is_error=ended.reason != "done", changed_unseen=changed)

@@ -52,7 +52,7 @@ class WebSearch(Tool[SearchArguments]):
             )
         except Failure as failure:
             raise ToolError(f"The search failed: {failure}. If you know an address, use WebFetch.") from None
-        self._caller.spend("search", completion.usage)
+        self._caller.spend("search", completion)
         foreign = [block.wire for block in completion.blocks() if isinstance(block, Foreign)]
         found = [block.get("content") for block in foreign if block.get("type") == "web_search_tool_result"]
         if not any(isinstance(results, list) for results in found):

@@ -43,6 +43,7 @@ class Breaker:
 
     failures: int = 0
     summarised_at: list[int] = field(default_factory=list)
+    turn: int = 0
     open_until: int = 0
 
     def is_open(self, step: int) -> bool:
@@ -53,11 +54,11 @@ class Breaker:
         self.failures += 1
         return self._trip(step, self.failures >= _STRIKES)
 
-    def succeeded(self, step: int) -> bool:
-        """True if this opened it: the third compaction in a row to be refilled at once."""
+    def succeeded(self, step: int, turn: int) -> bool:
+        """True if this opened it: the third compaction in a row, within one turn, to be refilled at once."""
         self.failures = self.open_until = 0
-        refilled = self.summarised_at and step - self.summarised_at[-1] <= _REFILL_STEPS
-        self.summarised_at = [*self.summarised_at, step] if refilled else [step]
+        refilled = turn == self.turn and self.summarised_at and step - self.summarised_at[-1] <= _REFILL_STEPS
+        self.summarised_at, self.turn = [*self.summarised_at, step] if refilled else [step], turn
         return self._trip(step, len(self.summarised_at) >= _STRIKES)
 
     def _trip(self, step: int, tripped: bool) -> bool:

@@ -6,8 +6,9 @@ commit, so that exactly the verbatim tail is left however long the summary took.
 
 from dataclasses import dataclass, replace
 
+from compaction import words
 from compaction.items import size_of
-from compaction.records import Prompt, Reply, Result
+from compaction.records import Prompt, Reply
 from compaction.situation import Proposal, Situation
 from compaction.survivors import Folding, fold, pinned_steps
 
@@ -24,9 +25,11 @@ class Order:
 def order_summary(situation: Situation) -> Order | None:
     view = situation.view
     lead = situation.room // 3  # Time to write it, and then to choose a cheap moment for the commit.
-    if not situation.collapses or view.staged or situation.size < situation.folds_at - lead:
+    if not situation.collapses or situation.size < situation.folds_at - lead:
         return None
-    length = view.cache.length(situation.now)
+    if view.staged and view.position_after(view.staged.last) > view.head:  # Else a cut has taken its steps.
+        return None
+    length = _readable(situation)
     foldable = _foldable(situation, min(length, situation.tail))
     if foldable < situation.room // 5:
         return None
@@ -49,21 +52,37 @@ def drain(situation: Situation, trigger: str) -> Proposal | None:
     return fold(situation, Folding("collapse", trigger, start, stop, staged.text, covers=staged.last))
 
 
+def _readable(situation: Situation) -> int:
+    """How many items a summary's request can repeat: those in the cache, on a server that takes breakpoints."""
+    items = situation.view.items
+    for position in reversed(range(len(items))):
+        if isinstance(reply := items[position].record, Reply):
+            return (
+                situation.view.cache.length(situation.now) if reply.marks or not reply.sent_at else position
+            )
+    return 0
+
+
 def _foldable(situation: Situation, stop: int) -> int:
-    pinned = pinned_steps(situation.view)
-    span = situation.view.items[: max(0, stop)]
-    return size_of(
-        [item for item in span if isinstance(item.record, Reply | Result) and item.id not in pinned]
-    )
+    """About what folding up to here would free."""
+    span, pinned = situation.view.items[: max(0, stop)], pinned_steps(situation.view)
+    going = [
+        item
+        for item in span
+        if not (item.id in pinned or item.standing or item.topic in ("summary", "ledger"))
+    ]
+    lost = words.crowded_out(situation, span)
+    said = [item for item in going if isinstance(item.record, Prompt) and item.id not in lost]
+    return size_of(going) - sum(words.kept_size(situation, item) for item in said)
 
 
 def _should_merge(situation: Situation) -> bool:
     """Each merge is a summary of summaries, and loses a little. So the earlier ones stay until they weigh."""
     items, head = situation.view.items, situation.view.head
     summaries = [item for item in items[:head] if item.topic == "summary"]
-    words = size_of([item for item in items[:head] if isinstance(item.record, Prompt)])
+    said = size_of([item for item in items[:head] if isinstance(item.record, Prompt)])
     return (
         (len(summaries) > 1 and size_of(summaries) > situation.room // 40)
-        or words > situation.words_limit
+        or said > situation.words_limit
         or any(item.topic == "summary" for item in items[head:])  # One that the user made lies in the range.
     )

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from compaction import wording
 from compaction.blocks import Block, Call, Media, Text
-from compaction.items import Item, replies_in, size_of, without_thinking
+from compaction.items import Item, replacement, replies_in, size_of, without_thinking
 from compaction.records import Prompt, Replace, Reply, Result
 from compaction.situation import Proposal, Situation
-from compaction.survivors import current_request, pinned_steps, replacement
+from compaction.survivors import pinned_steps
 
 # Their output can be had again. A skill's, a sub-task's or a plan's cannot.
 _REPEATABLE = ("Read", "Bash", "Grep", "Glob", "WebFetch", "WebSearch", "Recall", "Mcp", "mcp__")
@@ -72,9 +72,7 @@ def _reads_in_hand(situation: Situation) -> set[int]:
 
 def _clearable(situation: Situation, stop: int) -> list[Item]:
     large = [item for item in situation.view.items[:stop] if item.size > _SMALL and item.state != "cleared"]
-    spared = pinned_steps(situation.view) if situation.view.pins else set()
-    if any(item.has_media for item in large if isinstance(item.record, Prompt)):
-        spared |= set(current_request(situation.view))
+    spared = pinned_steps(situation.view) | situation.view.requests.in_hand
     return [item for item in large if item.id not in spared and _is_bulk(item)]
 
 

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from compaction import wording
 from compaction.blocks import Block, Foreign, Text, text_of
 from compaction.invariants import violation
-from compaction.items import Item
+from compaction.items import Item, replacement
 from compaction.layers.microcompact import without_media
 from compaction.records import Edit, Fold, Message, Reply, Result, Unthink
 from compaction.situation import Layer, Proposal, Situation, counted
-from compaction.survivors import PASTE_KEPT, current_request, replacement
+from compaction.words import PASTE_KEPT
 
 Scope = Callable[[Sequence[Item]], Sequence[Item]]  # Where a repair looks.
 
@@ -70,7 +70,7 @@ def set_aside(scope: Scope, why: str, kind: type | UnionType = Message) -> Layer
     """Whole messages, but never the current request, a pin, or what holds for the whole conversation."""
 
     def layer(situation: Situation) -> Proposal | None:
-        spared = current_request(situation.view).keys() | situation.view.pins
+        spared = situation.view.requests.in_hand | situation.view.pins
         edits = []
         for item in scope(situation.view.items):
             if (
@@ -117,7 +117,7 @@ def broken_steps(situation: Situation) -> Proposal | None:
 
 
 def oversized_prompt(situation: Situation) -> Proposal | None:
-    current = current_request(situation.view)
+    current = situation.view.requests.in_hand
     kept = min(PASTE_KEPT, situation.room)
     edits = [
         replacement(

@@ -98,3 +98,13 @@ async def test_a_command_before_the_first_prompt_is_sent_and_saved(start, script
     await driver.restart()
     await driver.say("beta")
     assert once_and_in_order(script.requests[-1], "<persisted-output>", "42pears", "alpha", "beta")
+
+
+async def test_a_waiting_command_can_be_taken_back(start, script, root):
+    driver = await busy(start, script)
+    driver.agent.shell("touch unwanted")
+    driver.agent.compact("tests")
+    assert driver.agent.take_back() == ["!touch unwanted", "/compact tests"]
+    (root / "go").touch()
+    await driver.until(TurnEnded)
+    assert not driver.agent.busy

@@ -11,12 +11,14 @@ from agent import archive, context
 from agent.context import Refused
 from agent.events import Recorded, TurnEnded
 from bench.testbed import ApiError, Reply, call, say
+from compaction.blocks import Media
 from compaction.records import Prompt, Result
 from compaction.replay import TakenBack
-from tests.compaction.work import text
+from tests.compaction.work import text, words_of
 from tests.driver import refusals, sent
 
 WINDOW = 20_000
+PICTURE = Media("image/png", "AAAA")
 
 
 class Day:
@@ -64,6 +66,8 @@ class Day:
             self.missing += [
                 words for words in list(self.must_be_sent.values()) if words not in sent(request)
             ]
+            if words_of(request).get(self.must_be_sent.get("current"), "current") != "current":
+                self.missing.append("the current request's mark")
             return reply
 
         return step
@@ -78,6 +82,8 @@ class Day:
         self.serial += 1
         self.must_be_sent["current"] = words = f"request <{self.serial}>"
         driver.agent.submit(words)
+        if chance.random() < 0.3:  # It rides along with the request.
+            driver.agent.submit(text("paste", chance.choice([20, 1_500])), chance.choice([[], [PICTURE]]))
         if chance.random() < 0.25:
             for _ in range(chance.randrange(12)):
                 if isinstance(await driver.until((Recorded, TurnEnded)), TurnEnded):
@@ -120,7 +126,7 @@ class Day:
             with contextlib.suppress(Refused):
                 await control.perform(context.PinItem(entry.id))
                 record = await archive.fetch(driver.agent._conversation, entry.id)
-                words = record.blocks[0].text
+                words = record.blocks[-1].text
                 self.must_be_sent[entry.id] = words.split("\n")[0].split("\t")[-1][:30]
 
     async def restart(self, driver):
@@ -138,6 +144,10 @@ class Day:
     async def compact(self, driver):
         await driver.compact()
 
+    async def shell(self, driver):
+        driver.agent.shell("seq 700")
+        await driver.until(TurnEnded)
+
     async def pause(self, driver):
         self.wait(self.chance.choice([400, 4_000]))
 
@@ -147,7 +157,11 @@ async def test_every_request_is_valid_fits_and_holds_what_it_must(seed, start, s
     day = Day(seed, root, script, wait)
     server.window = WINDOW
     driver = await start(permissions={"allow": ["Write"]}, **day.settings())
-    moves = [day.work] * 6 + [day.steer] * 3 + [day.pin, day.restart, day.rewind, day.compact, day.pause]
+    moves = (
+        [day.work] * 6
+        + [day.steer] * 3
+        + [day.pin, day.restart, day.rewind, day.compact, day.shell, day.pause]
+    )
     for _ in range(45):
         await day.chance.choice(moves)(driver)
     await day.restart(driver)

@@ -7,22 +7,13 @@ import threading
 import pytest
 
 from agent.context import PinItem
-from agent.events import Recorded, TurnEnded
+from agent.events import Recorded, ToolProgress, TurnEnded
 from bench.testbed import ApiError, Reply, call, say
 from compaction.records import Boundary, Result, Staged
-from tests.compaction.work import SMALL, last_result, only, reads, text
+from tests.compaction.work import SMALL, last_result, only, reads, text, words_of
 from tests.driver import extends, prefix, refusals, sent
 
 WINDOW = {"context_window": 16_000, "compaction": only("auto_compact", working_set=0)}
-
-
-def words_of(request):
-    """The user's folded messages, each with its status."""
-    texts = "\n".join(block.get("text", "") for block in prefix(request))
-    framed = re.findall(
-        r'<user-message id="\d+" status="(\w+)[^"]*">\n(.*?)\n</user-message>', texts, re.DOTALL
-    )
-    return {words: status for status, words in framed}
 
 
 async def test_work_goes_on_while_a_summary_is_written_from_the_cache(start, script, server, root):
@@ -84,7 +75,7 @@ async def test_a_steering_message_that_was_answered_does_not_look_new(start, scr
     await driver.until(TurnEnded)
     assert words_of(script.requests[-1]) == {
         "Read the files.": "current",
-        "Skip the tests folder.": "handled",
+        "Skip the tests folder.": "seen",
     }
 
 
@@ -108,7 +99,7 @@ async def test_past_their_budget_the_oldest_words_go_and_the_user_is_told(start,
     await driver.compact()
     await driver.say("next")
     assert "<said0>" not in sent(script.requests[-1]) and "<said4>" in sent(script.requests[-1])
-    assert "no longer word for word" in driver.notices
+    assert "no longer sent word for word" in driver.notices
 
 
 async def test_auto_compact_restores_recent_files_and_an_edit_still_works(start, script, server, root):
@@ -262,3 +253,52 @@ async def test_each_compaction_adds_about_one_summary_to_the_log(start, script, 
     log = driver.agent._conversation.path
     sizes = [len(line) for line in log.read_bytes().splitlines() if b'"compact_boundary"' in line[:30]]
     assert len(sizes) == 20 and max(sizes[10:]) < 1.2 * max(sizes[:10])
+
+
+async def test_pastes_alone_bring_on_a_fold(start, server):
+    driver = await start(compaction=SMALL)
+    for number in range(12):
+        await driver.say(text(f"paste{number}", 2_500))
+        await driver.agent.settle()
+    assert "collapse" in driver.layers and server.exchanges[-1].tokens < 18_000
+
+
+async def test_a_request_that_was_stopped_stays_whole_and_is_not_taken_for_current(start, script, root):
+    spec = text("spec", 2_000).strip()
+    script.add(*reads(root, 12))
+    driver = await start(max_turns=10)
+    await driver.say(spec)
+    await driver.restart(max_turns=1)
+    await driver.say("continue")
+    await driver.compact()
+    await driver.say("continue again")
+    assert words_of(script.requests[-1]) == {spec: "unfinished", "continue": "current"}
+
+
+async def test_an_interrupted_request_is_not_carried_on(start, script, root):
+    script.add(*reads(root, 8), call("Bash", command="echo started; sleep 30"))
+    driver = await start()
+    driver.agent.submit("Drop the old tables.")
+    await driver.until(ToolProgress)
+    driver.agent.interrupt()
+    await driver.until(TurnEnded)
+    await driver.compact()
+    await driver.say("What time is it?")
+    assert words_of(script.requests[-1]) == {"Drop the old tables.": "unfinished"}
+    assert "The user interrupted" in sent(script.requests[-1])
+
+
+async def test_a_server_that_takes_no_breakpoints_still_gets_summaries(start, script, root):
+    def reject_breakpoints(request):
+        return (
+            ApiError("cache_control: Extra inputs are not permitted")
+            if "cache_control" in sent(request)
+            else "ok"
+        )
+
+    script.add(reject_breakpoints, reject_breakpoints)
+    driver = await start(compaction=only("collapse"))
+    await driver.say("hello")
+    script.add(*reads(root, 30))
+    await driver.say("go")
+    assert "collapse" in driver.layers and "cache_control" not in sent(script.requests[-1])

@@ -1,8 +1,10 @@
 """Scripted work for the pipeline to act on."""
 
 import random
+import re
 
 from bench.testbed import Reply, call, say
+from tests.driver import prefix
 
 WORDS = ["parse", "row", "item", "limit", "cache", "index", "value", "token", "path", "config", "merge"]
 
@@ -33,3 +35,12 @@ def reads(root, count, tokens=700, first=0, thinking=0):
 def last_result(request):
     results = [block for block in request["messages"][-1]["content"] if block["type"] == "tool_result"]
     return results[-1]["content"][0]["text"]
+
+
+def words_of(request):
+    """The user's folded messages, each with its status."""
+    texts = "\n".join(block.get("text", "") for block in prefix(request))
+    framed = re.findall(
+        r'<user-message id="\d+" status="(\w+)[^"]*">\n(.*?)\n</user-message>', texts, re.DOTALL
+    )
+    return {words: status for status, words in framed}
