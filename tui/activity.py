@@ -26,6 +26,7 @@ class Activity(Static):
     def __init__(self) -> None:
         super().__init__()
         self.started: float | None = None
+        self.summarising = False
         self._doing = ""
         self._tools: dict[str, str] = {}
         self._lines: list[Content] = []
@@ -79,7 +80,9 @@ class Activity(Static):
 
     def _status(self, seconds: float, todos: Sequence[Todo]) -> Content:
         tools = ", ".join(dict.fromkeys(self._tools.values()))
-        doing = f"Running {tools}" if tools else self._doing or "Working"
+        doing = (
+            f"Running {tools}" if tools else self._doing or ("Summarising" if self.summarising else "Working")
+        )
         minutes, rest = divmod(int(seconds), 60)
         elapsed = f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
         line = Content.assemble(

@@ -14,6 +14,7 @@ from textual.widget import AwaitMount
 from agent.setup.schema import Settings
 from tui.chat import Chat
 from tui.launch import Launch, start
+from tui.pasting import keep_pastes_whole
 from tui.text import printable
 from tui.theme import DARK, LIGHT, colourless, theme_for
 
@@ -37,6 +38,7 @@ class FoldlineApp(App[str]):
         banner: str = "",
     ) -> None:
         super().__init__(ansi_color=colourless())
+        keep_pastes_whole()
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = theme_for(settings.theme)
@@ -53,6 +55,7 @@ class FoldlineApp(App[str]):
     async def on_mount(self) -> None:
         for number in _ENDING_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
+        self.app_resume_signal.subscribe(self, lambda app: self.refresh(layout=True))  # After Ctrl+Z.
         # Keys typed during start-up wait until the prompt can take them.
         await AwaitMount(self.chat, [self.chat])
 

@@ -179,8 +179,12 @@ class Chat(Screen[None], inherit_bindings=False):
     def draw_soon(self) -> None:
         self._frames.resume()
 
+    @property
+    def asking(self) -> bool:
+        return bool(self._questions and self._questions.asking)
+
     def _draw(self) -> None:
-        asking = bool(self._questions and self._questions.asking)
+        asking = self.asking
         if not (asking or self.activity.moving):
             self._frames.pause()
         if self._questions:
@@ -188,11 +192,10 @@ class Chat(Screen[None], inherit_bindings=False):
         if not self._opened:
             self.activity.show((), self.inbox.waiting, asking)
             return
-        agent = self.agent
+        agent, gauge = self.agent, self.agent.gauge()
+        self.activity.summarising = gauge.summarising
         self.activity.show(agent.todos, [*agent.queued, *self.inbox.waiting], asking)
-        line = gauge_line(
-            agent.gauge(), agent.model.name, agent.permissions.mode, self.size.width - 2, time.time()
-        )
+        line = gauge_line(gauge, agent.model.name, agent.permissions.mode, self.size.width - 2, time.time())
         if not (isinstance(self._gauge.content, Content) and line.is_same(self._gauge.content)):
             self._gauge.update(line, layout=False)
 

@@ -10,7 +10,7 @@ from agent.setup.validation import SettingsError
 from agent.transcript import TranscriptError
 from tui.chat import Chat
 from tui.commands import find, rows
-from tui.commands.base import CommandError, mention_wait
+from tui.commands.base import CommandError
 from tui.prompt.images import attached_images
 
 EXPECTED_ERRORS = (CommandError, Refused, SettingsError, TranscriptError, OSError)
@@ -50,7 +50,6 @@ async def dispatch(chat: Chat, text: str) -> None:
 def _shell(chat: Chat, command: str) -> None:
     if not command:
         raise CommandError("Type a command after the !, such as !git status.")
-    mention_wait(chat)
     chat.agent.shell(command)
 
 

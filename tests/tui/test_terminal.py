@@ -117,3 +117,17 @@ async def test_a_signal_ends_the_running_command_and_restores_the_terminal(root,
         assert await process.wait() == 128 + number
         await terminal.shows(LEAVE_SCREEN)
     await until(lambda: not is_alive(pid))
+
+
+async def test_a_paste_with_escape_codes_is_not_taken_for_keys(root, script, server):
+    async with foldline_in_terminal(root) as (terminal, _):
+        await terminal.shows("cache cold")
+        terminal.type("\x1b[200~log\r\x1b[31mFAILED\x1b[0m\r!touch ran\rend\x1b[2")
+        await asyncio.sleep(0.05)
+        terminal.type("01~")
+        await terminal.shows("Pasted #1")
+        terminal.type("\r")
+        await terminal.shows("Done.")
+    assert (
+        len(script.requests) == 1 and "!touch ran" in str(script.requests[0]) and not (root / "ran").exists()
+    )

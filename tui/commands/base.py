@@ -34,11 +34,6 @@ async def choose(
     return await chat.app.push_screen_wait(Picker(title, rows, current, rest))
 
 
-def mention_wait(chat: Chat) -> None:
-    if chat.agent.busy:
-        chat.tell("That will run when this turn ends.")
-
-
 def require_idle(chat: Chat, doing: str) -> None:
     if chat.agent.busy:
         raise CommandError(f"Foldline is still working. Wait, or press Esc, before you {doing}.")

@@ -39,7 +39,7 @@ async def model(chat: Chat, given: str) -> None:
 async def effort(chat: Chat, given: str) -> None:
     if level := given or await _pick(chat, "Effort", EFFORTS, chat.agent.effort or ""):
         chat.agent.set_effort(_one_of(level, EFFORTS))
-        chat.tell(f"The effort is now {level}.")
+        chat.tell(f"The effort is now {level.lower()}.")
 
 
 async def theme(chat: Chat, given: str) -> None:

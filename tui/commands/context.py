@@ -3,7 +3,7 @@
 from agent.context import PinItem, Undo
 from compaction.blocks import text_of
 from tui.chat import Chat
-from tui.commands.base import CommandError, mention_wait
+from tui.commands.base import CommandError
 from tui.menu import one_line
 from tui.screens.reader import Reader
 from tui.text import dollars, tokens
@@ -12,11 +12,10 @@ from tui.text import dollars, tokens
 async def show(chat: Chat, argument: str) -> None:
     from tui.screens.context import ContextScreen
 
-    await chat.app.push_screen_wait(ContextScreen(chat.agent))
+    await chat.app.push_screen_wait(ContextScreen(chat.agent, lambda: chat.asking))
 
 
 async def compact(chat: Chat, focus: str) -> None:
-    mention_wait(chat)
     chat.agent.compact(focus)
 
 

@@ -54,6 +54,8 @@ async def export(chat: Chat, name: str) -> None:
         await chat.agent.history.export(path)
     except FileExistsError:
         raise CommandError(f"{path.name} exists, and is left as it is. Give another name.") from None
+    except OSError as error:
+        raise CommandError(f"{path} cannot be written: {error.strerror}.") from None
     chat.tell(f"Saved to {path}")
 
 
@@ -61,8 +63,7 @@ async def rewind(chat: Chat, argument: str) -> None:
     require_idle(chat, "rewind")
     history = chat.agent.history
     rows = [
-        Row(str(prompt.id), prompt.shown, _age(prompt.at))
-        for prompt in reversed(await history.prompts())
+        Row(str(prompt.id), prompt.shown, _age(prompt.at)) for prompt in reversed(await history.prompts())
     ]
     if not rows:
         chat.tell("There is no earlier prompt to go back to.")

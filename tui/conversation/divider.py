@@ -19,6 +19,7 @@ _MOST_CHANGES = 200
 class Divider(Entry):
     boundary: Boundary
     settled: Usage | None = None  # That of the next reply.
+    undone: bool = False
 
     terse = True
     sent = False
@@ -33,7 +34,7 @@ class Divider(Entry):
         return True
 
     def stamp(self) -> Hashable:
-        return self.open, self.settled
+        return self.open, self.settled, self.undone
 
     def lines(self, width: int) -> list[Line]:
         if not self.open:
@@ -49,7 +50,10 @@ class Divider(Entry):
         ]
 
     def _rule(self, width: int) -> Line:
-        title = clip([(f" {_title(self.boundary)} ", "primary")], width - 6)
+        name = _title(self.boundary)
+        title = clip(
+            [(f" {name} · undone ", "muted") if self.undone else (f" {name} ", "primary")], width - 6
+        )
         room = width - width_of(title)
         left, right = room // 2, room - room // 2
         hint = " ▾" if self.open else " ▸"
@@ -64,7 +68,7 @@ class Divider(Entry):
             changes.append(f"… and {len(boundary.changes) - _MOST_CHANGES:,} more")
         fields = {
             "Why": boundary.trigger,
-            "What went": "\n".join(changes),
+            "What went" if boundary.tokens_after <= boundary.tokens_before else "Changes": "\n".join(changes),
             "Predicted": self._saving(boundary.tokens_after, boundary.tokens_rewritten),
             "Real": self._real_saving(),
         }

@@ -14,7 +14,7 @@ from agent.events import (
     ToolStarted,
     TurnEnded,
 )
-from compaction.records import Note, Record, Reply, Result, Rewind, Settled, Usage
+from compaction.records import Boundary, Note, Record, Reply, Result, Rewind, Settled, Usage
 from tui.conversation.calls import Running
 from tui.conversation.divider import Divider
 from tui.conversation.entry import Entry
@@ -79,6 +79,7 @@ class Feed:
         self._page = page
         self._oldest: int | None = None  # The id before which older records are to be fetched.
         self._newest = -1
+        self._undone: list[range] = []  # The ids of boundaries that were undone.
         self._running: dict[str, Running] = {}
         self._countdown: list[Entry] = []
         self._settled: dict[int, Usage] = {}  # For boundaries that are in pages not fetched yet.
@@ -116,6 +117,7 @@ class Feed:
         self._newest = record.id
         if self._oldest is None:
             self._oldest = record.id
+        self._note_undos([record])
         entries = self._entries_for(record)
         match record:
             case Reply():
@@ -134,11 +136,22 @@ class Feed:
 
     def _entries_for(self, record: Record) -> list[Entry]:
         entries = entries_for(record)
+        self._mark_undone(entries)
         for entry in entries:
             entry.open |= self.open_all
             if isinstance(entry, Divider):
                 entry.settled = self._settled.pop(record.id, None)
         return entries
+
+    def _note_undos(self, records: Sequence[Record]) -> None:
+        if undos := [range(r.undoes, r.id) for r in records if isinstance(r, Boundary) and r.undoes]:
+            self._undone += undos
+            self._mark_undone(self.flow.entries)
+
+    def _mark_undone(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            if isinstance(entry, Divider) and entry.boundary.edits:
+                entry.undone = any(entry.boundary.id in span for span in self._undone)
 
     def _count_down(self, *countdown: Entry) -> None:
         self.flow.replace(self._countdown, countdown)
@@ -190,6 +203,7 @@ class Feed:
             self._settled |= {
                 record.boundary: record.usage for record in records if isinstance(record, Settled)
             }
+            self._note_undos(records)
             self.flow.prepend([entry for record in records for entry in self._entries_for(record)])
 
     def let_go(self) -> None:

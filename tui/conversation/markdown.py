@@ -90,6 +90,8 @@ def _inline(parent: Node, roles: str = "") -> Iterator[Span]:
                 yield node.content, f"{roles} code"
             case "softbreak" | "hardbreak":
                 yield "\n", ""
+            case "strong" if node.markup == "__":  # Far more often `__init__` than emphasis.
+                yield from [("__", roles), *_inline(node, roles), ("__", roles)]
             case _:
                 role = _EMPHASES.get(node.type, "")
                 inner = list(_inline(node, roles if role in roles else f"{roles} {role}"))

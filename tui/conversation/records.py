@@ -1,5 +1,6 @@
 """How each record of the log is drawn. A live conversation and a resumed one both come through here."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
@@ -85,8 +86,17 @@ def _result(result: Result) -> Entry:
 
 def _shell(note: Note) -> Entry:
     command, _, output = note.text.removeprefix("$ ").rstrip().partition("\n")
+    failed = re.search(r"^Exit code (\d+)\Z", output[-100:], re.MULTILINE)
+    brief = f"exit {failed[1]}" if failed else ""
     return Shell(
-        note.text, open=_is_short(output), tool="Shell", subject=command, output=output, size=note.tokens
+        note.text,
+        open=_is_short(output),
+        tool="Shell",
+        subject=command,
+        output=output,
+        brief=brief,
+        size=note.tokens,
+        failed=bool(failed),
     )
 
 

@@ -95,7 +95,7 @@ class QuestionPanel(Vertical):
             return False
         seen_at = self._shown_at + SETTLE_SECONDS
         typed = self._box.text.lower()
-        named = next((i for i, option in enumerate(self._options) if typed in option.words), None)
+        named = next((i for i, option in enumerate(self._options) if typed.strip() in option.words), None)
         if key in ("pageup", "pagedown") and self._preview.overflows:
             self._preview.action_page_down() if key == "pagedown" else self._preview.action_page_up()
         elif key in ("left", "right") and (self._engaged or not typed):
@@ -116,8 +116,10 @@ class QuestionPanel(Vertical):
         return True
 
     def draw(self) -> None:
+        if not self._pending:
+            return
         state = (self._pending[:], self._index, self._ready, self._preview.has_more, self._hint)
-        if not self._pending or state == self._drawn:
+        if state == self._drawn:
             return
         self._drawn = state
         chosen = "bold reverse $warning" if self._ready else "underline $text-muted"
@@ -150,7 +152,9 @@ class QuestionPanel(Vertical):
         if self._reason.display:
             return "enter send · esc back"
         if self._ready:
-            return "←→ choose · enter confirm · esc stop"
+            return (
+                f"←→ choose · enter confirm · esc {'not now' if self._pending[0].tool == TRUST else 'stop'}"
+            )
         return "tab to answer · your draft stays" if self._box.text else ""
 
     def _show_next(self) -> None:

@@ -1,5 +1,6 @@
 """/context: what the next request holds, and the ways to change it."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual import work
@@ -64,8 +65,9 @@ class ContextScreen(ModalScreen[None]):
         Binding("u", "undo"),
     ]
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, is_asking: Callable[[], bool]) -> None:
         super().__init__()
+        self._is_asking = is_asking
         self._agent = agent
         self._list = ItemList()
         self._chart = Chart()
@@ -103,6 +105,7 @@ class ContextScreen(ModalScreen[None]):
                 "$text-muted",
             ),
             (" · summarising" * gauge.summarising, "$accent"),
+            (" · a question waits (esc)" * self._is_asking(), "bold $warning"),
         )
         self._heading.update(heading)
         self._breakdown.update(breakdown(gauge))
