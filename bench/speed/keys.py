@@ -84,7 +84,7 @@ def _at_rest(rig: Rig) -> list[float]:
 def _loading(rig: Rig) -> list[float]:
     with rig.open() as terminal:
         terminal.time_to_typing()
-        return _typing(terminal, _for(1.5))
+        return _typing(terminal, _for(2))
 
 
 def _streaming(rig: Rig) -> list[float]:

@@ -12,15 +12,16 @@ STEPS = 600
 
 def openings(*runs: tuple[Rig, Program, list[str]], shown: str = "") -> tuple[list[float], list[float]]:
     """For each, the milliseconds until typing shows, and the megabytes once all has loaded."""
-    memory = []
-    for rig, program, arguments in runs:
-        with rig.settled(program, *arguments) as terminal:
-            memory.append(terminal.megabytes())
 
     def time(rig: Rig, program: Program, arguments: list[str]) -> float:
         with rig.open(program, *arguments) as terminal:
             return terminal.time_to_typing(shown)
 
+    memory = []
+    for rig, program, arguments in runs:
+        time(rig, program, arguments)  # A first start fills caches.
+        with rig.settled(program, *arguments) as terminal:
+            memory.append(terminal.megabytes())
     return in_turns(ROUNDS, *(partial(time, *run) for run in runs)), memory
 
 
