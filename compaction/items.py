@@ -20,6 +20,7 @@ class Item(Struct, frozen=True):
     measured: bool = False
     state: State = "verbatim"
     kept: bool = False  # It has outlived a fold of the steps around it.
+    shared: bool = False  # Its size is a share of a measurement of unlike things, and may be well off.
     frame: Status | None = None
 
     @property

@@ -43,7 +43,7 @@ class Ledger(Struct):
                 self.failures = dict([*self.failures.items(), (command, result.id)][-_FAILURES:])
         if result.tool in _LOOKING and not result.worthless and len(text := text_of(result.blocks)) <= _SHORT:
             quoted = msgspec.json.encode(text.strip()).decode()  # So that it cannot pass for a line of ours.
-            line = f"{result.tool} {' '.join(result.subject[:60].split())} ({result.id}): {quoted}"
+            line = f"{result.tool} {' '.join(result.subject[:36].split())} ({result.id}): {quoted}"
             self.short_outputs = dict([*self.short_outputs.items(), (result.id, line)][-_SHORT_OUTPUTS:])
         if result.todos is not None:
             self.todos = result.todos
@@ -55,7 +55,10 @@ class Ledger(Struct):
 
         def paths(changed: bool) -> list[str]:
             named = [(path, known) for path, known in self.files.items() if known.changed == changed]
-            return [f"{path.removeprefix(f'{project}/')} ({known.record})" for path, known in named[-most:]]
+            return [
+                f"{path.removeprefix(f'{project}/')} ({known.record})"
+                for path, known in named[-(most * 3 // 5 + 1) :]
+            ]
 
         sections = {
             "Files changed": ", ".join(paths(changed=True)),

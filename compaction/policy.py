@@ -21,7 +21,7 @@ LAYERS: tuple[Layer, ...] = (
     snip.worthless_steps,
 )
 _LISTED_CHANGES = 40
-_DISCOUNT = 0.9
+_DISCOUNT = 0.6
 _RECENT_ITEMS = 20
 
 
@@ -58,7 +58,8 @@ def _repays(situation: Situation, freed: int, to_write: int) -> bool:
     """Whether to free these tokens now, at the price of writing `to_write` to the cache.
 
     Waiting would not lose the saving, only put it off. So it counts for the calls that it takes for as much to
-    pile up again, halved: the economic order quantity. The discount allows for what has to be fetched back.
+    pile up again, halved: the economic order quantity. The discount allows for what has to be fetched back,
+    and for the next summary, which comes that much sooner.
     """
     prices = situation.prices
     calls = _DISCOUNT * freed / situation.view.growth / 2

@@ -11,7 +11,7 @@ from compaction.records import Edit, Reply
 from compaction.settings import CompactionSettings
 from compaction.view import View
 
-_SURELY = 0.85  # The share of an estimate that can be relied on.
+_SURELY = 0.92  # The share of tiktoken's count that any server will reach.
 _MARGIN = 1.02  # The sizes of single items are shares of a measured total, so each may be a little off.
 _HELD_GROWTH = 40_000
 
@@ -116,7 +116,8 @@ class Situation:
         for position in reversed(range(len(items))):
             item = items[position]
             if item.topic in ("", "shell"):
-                tokens -= item.size - item.thinking if item.measured else int(item.size * _SURELY)
+                sure = item.measured and not item.shared
+                tokens -= item.size - item.thinking if sure else int(min(item.size, item.tokens) * _SURELY)
             seen_reply |= isinstance(item.record, Reply)
             if tokens <= 0 and seen_reply:
                 return position

@@ -198,10 +198,11 @@ class View(Struct):
         served = prompt - self.size + guessed + (self.setup_size if new_setup else 0)
         if counted and 0.3 < served / counted < 5:
             self.scale.learn(served, counted)
+            shared = bool(self.unsettled) or len({type(self.items[position].record) for position in new}) > 1
             for position in new:
                 item = self.items[position]
                 size = round(item.tokens * served / counted) + item.thinking
-                self.items[position] = replace(item, size=size, measured=True)
+                self.items[position] = replace(item, size=size, measured=True, shared=shared)
             self.setup_size = round(new_setup * served / counted) or self.setup_size
         else:  # The difference lies in what was known: the server dropped old thinking, say.
             factor = prompt / max(1, self.size)

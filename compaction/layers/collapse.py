@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from compaction import words
 from compaction.items import size_of
+from compaction.layers.microcompact import would_free
 from compaction.records import Prompt, Reply
 from compaction.situation import Proposal, Situation
 from compaction.survivors import Folding, fold, pinned_steps
@@ -30,8 +31,10 @@ def order_summary(situation: Situation) -> Order | None:
     if view.staged and view.position_after(view.staged.last) > view.head:  # Else a cut has taken its steps.
         return None
     length = _readable(situation)
-    foldable = _foldable(situation, min(length, situation.tail))
-    if foldable < situation.room // 5:
+    stop = max(0, min(length, situation.tail))
+    foldable = _foldable(situation, stop)
+    # After a few large reads, clearing them frees nearly as much as a summary would, for nothing.
+    if foldable < situation.room // 5 or foldable - would_free(situation, stop) < situation.room // 25:
         return None
     return Order(length, _should_merge(situation), foldable)
 
@@ -65,7 +68,7 @@ def _readable(situation: Situation) -> int:
 
 def _foldable(situation: Situation, stop: int) -> int:
     """About what folding up to here would free."""
-    span, pinned = situation.view.items[: max(0, stop)], pinned_steps(situation.view)
+    span, pinned = situation.view.items[:stop], pinned_steps(situation.view)
     going = [
         item
         for item in span

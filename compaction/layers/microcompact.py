@@ -14,6 +14,7 @@ from compaction.survivors import pinned_steps
 
 # Their output can be had again. A skill's, a sub-task's or a plan's cannot.
 _REPEATABLE = ("Read", "Bash", "Grep", "Glob", "WebFetch", "WebSearch", "Recall", "Mcp", "mcp__")
+_PLACEHOLDER = 60  # Tokens, with what goes around it.
 _SMALL = 180  # Tokens: a placeholder would save next to nothing.
 _BULKY_ARGUMENT = 300  # Characters.
 _FILES_IN_HAND = 3
@@ -31,7 +32,7 @@ def microcompact(situation: Situation) -> Proposal | None:
         return _clear(_clearable(situation, stop), f"all but the newest {settings.keep_results} results")
     if aged := _aged(situation):
         return _clear(aged, f"older than {settings.max_age} steps")
-    if not situation.collapses and situation.size > situation.folds_at:
+    if situation.size > situation.folds_at:
         old = _clearable(situation, kept)
         if size_of(old) > situation.room // 4:
             return _clear(old, "the working set is full")
@@ -40,6 +41,11 @@ def microcompact(situation: Situation) -> Proposal | None:
     in_hand = _reads_in_hand(situation)
     old = [item for item in _clearable(situation, kept) if item.id not in in_hand]
     return _clear(old, "old results", required=False)
+
+
+def would_free(situation: Situation, stop: int) -> int:
+    old = _clearable(situation, stop) if situation.settings.microcompact else []
+    return size_of(old) - _PLACEHOLDER * len(old)
 
 
 def cleared(item: Item) -> Replace:

@@ -302,3 +302,10 @@ async def test_a_server_that_takes_no_breakpoints_still_gets_summaries(start, sc
     script.add(*reads(root, 30))
     await driver.say("go")
     assert "collapse" in driver.layers and "cache_control" not in sent(script.requests[-1])
+
+
+async def test_a_few_large_reads_are_cleared_without_a_summary(start, script, root):
+    script.add(*reads(root, 9, tokens=11_000))
+    driver = await start()
+    await driver.say("go")
+    assert set(driver.layers) == {"microcompact"} and not script.summary_requests
