@@ -52,7 +52,10 @@ def main() -> None:
     if options.pi and not options.isolated:  # Another's program gets no way out of this machine.
         os.execvp("unshare", [*_WITH_ONLY_LOOPBACK, *sys.orig_argv, "--isolated"])
 
-    for folder in (sysconfig.get_path("purelib"), *(Path(__file__).parents[2] / name for name in _PACKAGES)):
+    for folder in (
+        Path(sysconfig.get_path("purelib")),
+        *(Path(__file__).parents[2] / name for name in _PACKAGES),
+    ):
         compileall.compile_dir(folder, quiet=2)
     print(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
