@@ -81,6 +81,7 @@ class Loop:
         self.dispatcher.close_open_calls()
         await self.pipeline.apply(repair.broken_steps)
         await self.briefing.before_turn()
+        self.briefing.before_call(self.toolbox.offered())
 
     def apply_pending_choices(self) -> None:
         while self.pending_choices:
@@ -102,10 +103,8 @@ class Loop:
 
     async def _step(self, turn: _Turn) -> bool:
         """True when the turn has its answer."""
-        self.briefing.before_call(self.toolbox.offered())
         await self.pipeline.before_call()
-        # A commit is the moment for changes that had to wait.
-        self.briefing.before_call(self.toolbox.offered())
+        self.briefing.before_call(self.toolbox.offered())  # Second, as a commit lets waiting changes through.
         reply, malformed = await self._call_model(after_a_cut=turn.cuts > 0)
         turn.steps += 1
         turn.answer = (turn.answer if turn.cuts else "") + text_of(reply.blocks)

@@ -105,7 +105,10 @@ async def test_an_export_is_inert_and_overwrites_nothing(start, script, root):
         await driver.agent.history.export(root / "talk.md")
 
 
-async def test_an_import_far_larger_than_the_window_can_be_continued(start, script, server, root, tmp_path):
+@pytest.mark.parametrize("by_hand", [False, True])
+async def test_an_import_far_larger_than_the_window_can_be_continued(
+    start, script, server, root, tmp_path, by_hand
+):
     messages = [("user", "Port the parser, and never touch vendor/.")]
     for step in range(150):
         output = f"marker{step}x " + "some ordinary output " * 150
@@ -128,6 +131,8 @@ async def test_an_import_far_larger_than_the_window_can_be_continued(start, scri
     driver = await start(context_window=20_000)
     await driver.open(id)
     assert driver.agent.gauge().tokens > 100_000
+    if by_hand:
+        assert "Compacted" in (await driver.compact()).text
     script.add(call("Recall", query="marker7x"))
     assert (await driver.say("What did step 7 print?")).reason == "done"
     assert (
