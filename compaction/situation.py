@@ -43,7 +43,8 @@ class Situation:
 
     @property
     def reserve(self) -> int:
-        return min(self.settings.reserve, self.window // 5)
+        """Long instructions take from it too, or the conversation would be compacted at every step."""
+        return min(self.settings.reserve, self.window // 5, max(0, self.window - self.instructions) // 3)
 
     @property
     def ceiling(self) -> int:
