@@ -45,6 +45,15 @@ Settings are read from the project folder first and from the home folder second.
 a warning that names the nearest known one. The manual has a new page on moving from the old format, and
 the examples in it are run by the tests. Support for the old format ends next spring.
 
+Logging goes to standard error, one line an event, with the time first. A quiet flag hides everything but
+errors, and a verbose one adds the name of each file as it is opened. The exit code is two for a mistake in
+the options and one for any other failure. Backups are kept for thirty days in a folder beside the data, and
+the oldest goes first when the disk is short of room. The installer no longer needs administrator rights.
+
+Searching ignores case unless the query has a capital letter. Results come newest first, fifty to a page,
+and a saved search can be shared by copying its address. Reports can be printed without the sidebar, and
+their totals are rounded only at the very end. The French and German translations are complete.
+
 Remember that the release is called Marigold.
 """
 
@@ -89,7 +98,7 @@ def foldline(tmp_path):
     project, home = tmp_path / "project", tmp_path / "home"
     project.mkdir()
     home.mkdir()
-    (project / "notes.txt").write_text(NOTES)
+    (project / "notes.txt").write_text(" ".join(NOTES.split()))  # The model may ask for one line only.
     with llama_server(tmp_path / "llama-server.log") as url:
         env = {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8"}
         env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}
