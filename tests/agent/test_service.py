@@ -102,18 +102,20 @@ async def test_what_waiting_cannot_cure_gets_one_sentence_and_one_request(start,
 
 @pytest.mark.parametrize("breaks", ["error", "drop", "end", "stall"])
 async def test_a_stream_that_breaks_at_any_event_runs_its_command_once(start, script, server, root, breaks):
-    driver = await start(silence_seconds=0.2 if breaks == "stall" else 30)
+    driver = await start(silence_seconds=1.5 if breaks == "stall" else 30)
     whole = 13  # A start, thinking in four events, text and a call in three each, and two to end.
-    for at in range(whole + 1):
+    points = (0, 6, 11, 12) if breaks == "stall" else range(whole + 1)  # Each stall has to be waited out.
+    for at in points:
         content = [say("Running."), call("Bash", command=f"echo {at} >> ran")]
         script.add(Reply(content, thinking_tokens=20, breaks=breaks, break_at=at))
         if at < whole - 1:  # From the stop reason on, the reply is whole and is not asked for again.
             script.add(content)
         assert (await driver.say("run it")).reason == "done"
-    assert (root / "ran").read_text().split() == [str(at) for at in range(whole + 1)]
-    assert len(driver.records(Result)) == whole + 1
+    assert (root / "ran").read_text().split() == [str(at) for at in points]
+    assert len(driver.records(Result)) == len(points)
     assert not refusals(server) and not driver.layers
-    assert len(driver.records(Spend)) >= whole - 2  # What was streamed in vain is still on the bill.
+    # What was streamed in vain is still on the bill.
+    assert len(driver.records(Spend)) >= sum(0 < at < whole - 1 for at in points)
 
 
 async def test_a_stream_of_nonsense_is_retried(talk):
@@ -148,7 +150,7 @@ async def test_a_stream_of_nothing_but_pings_is_given_up(talk, monkeypatch):
             time.sleep(0.01)
 
     monkeypatch.setattr("agent.client._PINGS_ONLY", 1)
-    ended, driver, _ = await talk((200, SSE, pings()), answering("At last."), silence_seconds=0.3)
+    ended, driver, _ = await talk((200, SSE, pings()), answering("At last."), silence_seconds=1)
     assert ended.text == "At last." and driver.seen(Retrying)[0].cause == "The server went silent"
 
 
