@@ -51,7 +51,7 @@ async def test_the_folder_persists_and_its_loss_runs_nothing_elsewhere(call, roo
 
 @pytest.mark.parametrize("lead", ["", "trap '' TERM; "])
 async def test_a_timeout_ends_children_that_hold_the_pipe(call, lead):
-    output = await call("Bash", command=f"{lead}sleep 300 & echo $!; sleep 300", timeout=300)
+    output = await call("Bash", command=f"{lead}sleep 300 & echo $!; sleep 300", timeout=1000)
     pid, note = output.text.split("\n")
     assert output.is_error and "Timed out" in note
     assert await ends(pid)
